@@ -1,0 +1,1 @@
+"""Model folders and counting with them. Nothing here imports PyTorch."""

@@ -1,0 +1,74 @@
+"""The count map: a grid of non-negative numbers laid evenly over a photo."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def interval_shares(
+    starts: ArrayLike, ends: ArrayLike, length: float, cells: int
+) -> NDArray[np.float64]:
+    """The share of each of `cells` equal cells along `length` that lies in each interval.
+
+    Returns shape (intervals, cells), with values from 0 to 1.
+    """
+    scale = cells / length
+    first = np.asarray(starts, dtype=np.float64)[:, None] * scale
+    last = np.asarray(ends, dtype=np.float64)[:, None] * scale
+    edges = np.arange(cells)
+    shares: NDArray[np.float64] = np.minimum(last, edges + 1) - np.maximum(first, edges)
+    return shares.clip(min=0)
+
+
+def region_shares(
+    regions: ArrayLike, size: tuple[float, float], shape: tuple[int, int]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Row and column weights such that region `i` holds `rows[i] @ cells @ columns[i]`.
+
+    `regions` has shape (n, 4) as x, y, width, height; `size` is the picture's (width, height)
+    and `shape` the grid's (rows, columns).
+    """
+    x, y, width, height = np.asarray(regions, dtype=np.float64).reshape(-1, 4).T
+    return (
+        interval_shares(y, y + height, size[1], shape[0]),
+        interval_shares(x, x + width, size[0], shape[1]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class CountMap:
+    """`cells` (rows, columns; float32; at least 0) covers a photo of `size` (width, height).
+
+    NumPy treats the map as its cells, so `np.asarray(map)` and `np.sum(map)` work.
+    """
+
+    cells: NDArray[np.float32]
+    size: tuple[int, int]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cells.shape[0], self.cells.shape[1]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.cells, dtype=dtype, copy=copy)
+
+    def sum(self, **options: Any) -> Any:
+        """The count. Takes the options of `numpy.sum`, which calls this method."""
+        return self.cells.astype(np.float64).sum(**options)
+
+    def region_counts(self, regions: ArrayLike) -> NDArray[np.float64]:
+        """The count in each (x, y, width, height) rectangle, partial cells weighted by area."""
+        rows, columns = region_shares(regions, self.size, self.shape)
+        counts: NDArray[np.float64] = ((rows @ self.cells) * columns).sum(axis=1)
+        return counts
+
+    def resampled(self, rows: int, columns: int) -> "CountMap":
+        """The same count on another grid."""
+
+        def shares(new: int, old: int) -> NDArray[np.float64]:
+            return interval_shares(np.arange(new), np.arange(new) + 1, new, old)
+
+        cells = shares(rows, self.shape[0]) @ self.cells @ shares(columns, self.shape[1]).T
+        return CountMap(cells.astype(np.float32), self.size)

@@ -1,0 +1,17 @@
+"""Errors whose message is written for the user, and is shown without a traceback."""
+
+
+class RoughcountError(Exception):
+    """Something that the user can put right. The message names the cause."""
+
+
+class InputError(RoughcountError):
+    """A photo, video, table, zones file or benchmark folder cannot be read."""
+
+
+class ModelError(RoughcountError):
+    """A model folder is missing, damaged or from a newer release."""
+
+
+class TrainingError(RoughcountError):
+    """Training cannot start or did not produce a usable model."""

@@ -1,0 +1,22 @@
+"""Writing files so that a reader sees the old content or the new, never a part."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_file(target: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `target` if the block ends without an error."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The suffix is kept because Pillow and PyAV choose a format by it.
+    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.part{target.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Reading what users bring: photos, video, label tables, zones and benchmark folders."""
