@@ -6,6 +6,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Region(NamedTuple):
     """A rectangle in pixels of the upright photo at its full size."""
@@ -63,3 +65,35 @@ class LabelledPhoto:
             )
             for region, labels in self.labels_by_region().items()
         }
+
+    def total(self) -> "Total":
+        """The most of the photo that its labels cover without counting anyone twice."""
+        consensus = self.consensus()
+        regions = sorted(consensus, key=lambda region: -region.width * region.height)
+        left, top, width, height = np.array(regions, dtype=np.float64).T
+        right, bottom = left + width, top + height
+        free = np.ones(len(regions), dtype=bool)
+        kept = []
+        for index, region in enumerate(regions):
+            if free[index]:
+                kept.append(region)
+                free &= (
+                    (left >= right[index])
+                    | (right <= left[index])
+                    | (top >= bottom[index])
+                    | (bottom <= top[index])
+                )
+        return Total(
+            regions=tuple(kept),
+            count=sum(consensus[region].midpoint for region in kept),
+            exact=all(consensus[region].exact for region in kept),
+        )
+
+
+@dataclass(frozen=True)
+class Total:
+    """Regions that do not overlap, and the sum of their labels' midpoints."""
+
+    regions: tuple[Region, ...]
+    count: float
+    exact: bool

@@ -1,0 +1,32 @@
+"""The `roughcount` command."""
+
+import sys
+
+import typer
+
+from roughcount.cli.console import console
+from roughcount.cli.convert import convert
+from roughcount.errors import RoughcountError
+
+app = typer.Typer(
+    help=(
+        "Count crowds in photos and video, with an honest range, and teach the counter a new "
+        "scene from one rough guess per photo.\n\n"
+        "Start with: roughcount count photo.jpg --heatmaps heatmaps"
+    ),
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (convert,):
+    app.command()(command)
+
+
+def main() -> None:
+    """Exit status 0: all done. 1: some input failed. 2: the command could not start."""
+    try:
+        app()
+    except (RoughcountError, OSError) as error:
+        console.print(f"Error: {error}", style="red")
+        sys.exit(2)

@@ -1,0 +1,73 @@
+"""`card.json`: what a model is, how to run it, and what it has seen."""
+
+import hashlib
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from roughcount.counting.preprocessing import Preprocessing
+from roughcount.counting.ranges import Calibration
+
+FORMAT_VERSION = 1
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Validation(_Record):
+    """Errors on photos that were held out, measured against their labels."""
+
+    photos: int
+    mae: float
+    rmse: float
+    bias: float
+    constant_mae: float
+    """The error of answering the median training label every time."""
+    parent_mae: float | None = None
+    """The error of the model that training started from."""
+
+
+class TrainingRun(_Record):
+    """One run of `train`. Tables are named without their folders, which may be private."""
+
+    method: str
+    tables: tuple[str, ...]
+    photos: int
+    photo_guesses: int
+    photo_counts: int
+    region_labels: int
+    seed: int
+    steps: int
+    minutes: float
+    device: str
+    notes: str = ""
+    validation: Validation
+    fingerprints: tuple[str, ...]
+    """One for each photo whose label reached the weights, directly or through a teacher."""
+
+
+class Card(_Record):
+    format_version: int = FORMAT_VERSION
+    method: str
+    licence: str
+    preprocessing: Preprocessing
+    calibration: Calibration
+    settings: dict[str, JsonValue]
+    """The method's own settings, from which it can rebuild the network."""
+    checksums: dict[str, str]
+    history: tuple[TrainingRun, ...]
+    """The runs that made this model and its ancestors, oldest first."""
+
+    def fingerprints(self) -> frozenset[str]:
+        return frozenset(mark for run in self.history for mark in run.fingerprints)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(photo: Path) -> str:
+    """Recognises a photo under any name, and reveals nothing of it."""
+    return checksum(photo)[:16]

@@ -1,0 +1,77 @@
+"""Opening a model folder, and refusing one that is damaged or from a newer release."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from roughcount.counting.card import FORMAT_VERSION, Card, checksum
+from roughcount.errors import ModelError
+
+CARD = "card.json"
+GRAPH = "model.onnx"
+WEIGHTS = "weights.safetensors"
+
+BUNDLED_NAME = "bundled"
+BUNDLED_FOLDER = Path(__file__).parent.parent / "bundled"
+
+ModelSource = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    card: Card
+
+    @classmethod
+    def open(cls, model: ModelSource = None) -> "ModelFolder":
+        """Open a folder. `None` and the name "bundled" mean the model that ships."""
+        path = BUNDLED_FOLDER if model is None or model == BUNDLED_NAME else Path(model)
+        if not path.is_dir():
+            raise ModelError(
+                f"{path} is not a model folder. Give a folder that `roughcount train` wrote, "
+                f'or "{BUNDLED_NAME}".'
+            )
+        return cls(path, _read_card(path))
+
+    def verified(self, name: str) -> Path:
+        """The path of one of the model's files, once it matches the card's checksum."""
+        file = self.path / name
+        try:
+            intact = checksum(file) == self.card.checksums.get(name)
+        except OSError as error:
+            raise _damaged(self.path, f"{name} cannot be read ({error.strerror})") from error
+        if not intact:
+            raise _damaged(self.path, f"{name} does not match its checksum in {CARD}")
+        return file
+
+
+def _read_card(folder: Path) -> Card:
+    try:
+        content = json.loads((folder / CARD).read_bytes())
+    except FileNotFoundError as error:
+        raise ModelError(f"{folder} is not a model folder: it has no {CARD}.") from error
+    except OSError as error:
+        raise _damaged(folder, f"{CARD} cannot be read ({error.strerror})") from error
+    except (ValueError, RecursionError) as error:
+        raise _damaged(folder, f"{CARD} is not valid JSON ({error})") from error
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise _damaged(folder, f"{CARD} has no format version")
+    if version > FORMAT_VERSION:
+        raise ModelError(
+            f"The model in {folder} has format version {version}, and this release reads up to "
+            f"version {FORMAT_VERSION}. Upgrade to a newer roughcount to use it."
+        )
+    try:
+        return Card.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(str(part) for part in problem["loc"])
+        raise _damaged(folder, f"in {CARD}, {field}: {problem['msg'].lower()}") from error
+
+
+def _damaged(folder: Path, cause: str) -> ModelError:
+    return ModelError(f"The model in {folder} is damaged: {cause}. Copy or train it again.")

@@ -1,0 +1,67 @@
+"""The size at which a model looks at a photo, and the tiles that it is cut into."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from roughcount.inputs.photos import PhotoSource, open_photo
+
+Pixels = NDArray[np.uint8]
+
+
+class Preprocessing(BaseModel):
+    """Part of a model's card. Colour normalisation is inside the model's graph."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    min_pixels: PositiveInt = Field(description="Smaller photos are enlarged towards this area.")
+    max_pixels: PositiveInt = Field(description="Larger photos are reduced to this area.")
+    max_enlargement: PositiveFloat = 2.0
+    multiple: PositiveInt = Field(description="Each side is rounded to a multiple of this.")
+    tiled: bool = Field(False, description="The graph takes squares with sides of `multiple`.")
+    fixed_sides: tuple[PositiveInt, PositiveInt] | None = Field(
+        None, description="Long and short side for every photo, in place of the areas."
+    )
+    tile_capacity: PositiveFloat | None = Field(
+        None, description="A tile that counts this many is cut in four and counted again."
+    )
+
+    def scale(self, size: tuple[int, int]) -> float:
+        """The factor by which a photo of `size` (width, height) is resized, before rounding."""
+        area = size[0] * size[1]
+        wanted = min(max(area, self.min_pixels), self.max_pixels)
+        return min(math.sqrt(wanted / area), self.max_enlargement)
+
+    def input_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """The (width, height) that a photo of `size` is resized to."""
+        if self.fixed_sides:
+            long, short = self.fixed_sides
+        else:
+            steps = self.scale(size) / self.multiple
+            across = max(1, round(min(size) * steps))
+            # Rounding a sliver's short side up must not multiply the work.
+            most = 2 * self.max_pixels // (across * self.multiple**2)
+            along = max(1, min(round(max(size) * steps), most))
+            long, short = along * self.multiple, across * self.multiple
+        return (long, short) if size[0] >= size[1] else (short, long)
+
+    def read(self, source: PhotoSource) -> tuple[Pixels, tuple[int, int]]:
+        """The model's view (height, width, 3; RGB) and the photo's own upright size."""
+        photo = open_photo(source, at_least=self.input_size)
+        view = photo.image.resize(self.input_size(photo.size), Image.Resampling.BICUBIC)
+        return np.array(view), photo.size
+
+
+def cut_tiles(pixels: Pixels, side: int) -> Pixels:
+    """(height, width, 3) to (rows, columns, side, side, 3). Both sides divide by `side`."""
+    height, width, channels = pixels.shape
+    return pixels.reshape(height // side, side, width // side, side, channels).swapaxes(1, 2)
+
+
+def join_tiles(tiles: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(rows, columns, h, w, ...) to (rows * h, columns * w, ...)."""
+    rows, columns, height, width, *rest = tiles.shape
+    return tiles.swapaxes(1, 2).reshape(rows * height, columns * width, *rest)
