@@ -1,0 +1,115 @@
+"""Pillow's decoders: which ones are used, how they are kept quiet, and where they need help."""
+
+import ctypes
+import logging
+import warnings
+from contextlib import suppress
+from functools import cache
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from roughcount.inputs.pixels import SENSOR_DEPTHS, to_eight_bits
+
+MAX_PIXELS = 500_000_000
+
+# Commonest first: Pillow imports all its plug-ins on reaching one that it has not loaded.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+_OTHER_BYTE_ORDER = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B"}
+
+
+def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
+    """Identify a picture by its content, without decoding it."""
+    _configure_pillow()
+    try:
+        image = Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        _register_heif()
+        return Image.open(file, formats=("HEIF",))
+    if image.format == "TIFF":
+        _silence_libtiff()
+    return image
+
+
+def decode(image: ImageFile.ImageFile, file: IO[bytes]) -> Image.Image:
+    """The pixels of an image that `open_header` found in `file`."""
+    if image.format == "TIFF" and _has_deep_planes(image):
+        # Pillow would return noise for these, and no error.
+        raise ValueError("16-bit colour in separate planes is not supported; save it interleaved")
+    deep_colour = (
+        image.format in ("PNG", "TIFF")
+        and image.mode in ("RGB", "RGBA")
+        and ";16" in _raw_mode(image.tile[0].args)
+    )
+    image.load()
+    return _with_low_bytes(image, file) if deep_colour else image
+
+
+def _has_deep_planes(image: Image.Image) -> bool:
+    tags = image.getexif()
+    return (
+        len(image.getbands()) > 1
+        and tags.get(ExifTags.Base.PlanarConfiguration) == 2
+        and int(np.max(tags.get(ExifTags.Base.BitsPerSample, 8))) > 8
+    )
+
+
+def _with_low_bytes(image: Image.Image, file: IO[bytes]) -> Image.Image:
+    """Restore a 16-bit colour picture that does not fill its 16 bits.
+
+    Pillow keeps only the high byte of each sample, which leaves 12-bit data nearly black.
+    Decoding again in the opposite byte order gives the low bytes.
+    """
+    high = np.asarray(image)[..., :3]
+    if high.max() >= 2 ** (SENSOR_DEPTHS[-2] - 8):
+        return image
+    again = open_header(file)
+    grey = _raw_mode(again.tile[0].args) == "LA;16B"
+    again.tile = [tile._replace(args=_low_byte_args(tile.args)) for tile in again.tile]
+    samples = high.astype(np.uint16)
+    samples <<= 8
+    samples |= np.asarray(again)[..., 1:2] if grey else np.asarray(again)[..., :3]
+    restored = Image.fromarray(to_eight_bits(samples))
+    if image.mode == "RGBA":
+        restored.putalpha(image.getchannel("A"))
+    return restored
+
+
+def _raw_mode(args: tuple[object, ...] | str | None) -> str:
+    return str(args[0] if isinstance(args, tuple) else args)
+
+
+def _low_byte_args(args: tuple[object, ...] | str | None) -> tuple[object, ...] | str:
+    mode = _raw_mode(args)
+    # Grey with alpha has no opposite order, but its four bytes can be read as four channels.
+    swapped = "RGBA" if mode == "LA;16B" else mode[:-4] + _OTHER_BYTE_ORDER[mode[-4:]]
+    return (swapped, *args[1:]) if isinstance(args, tuple) else swapped
+
+
+@cache
+def _configure_pillow() -> None:
+    # These settings are made once for the process: changing and restoring them around each
+    # photo would not be thread-safe.
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    # Complaints about damaged metadata, which has no bearing on a count.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")
+    logging.getLogger("PIL").addHandler(logging.NullHandler())
+
+
+@cache
+def _register_heif() -> None:
+    # Imported on demand, to keep it out of the start-up time of every other count.
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+
+
+@cache
+def _silence_libtiff() -> None:
+    """libtiff prints its errors straight to the terminal; Pillow raises them as well."""
+    # The symbol is out of reach where libtiff is linked statically, as on Windows.
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)
