@@ -1,0 +1,85 @@
+"""The `convert` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from roughcount.cli.console import console
+
+
+def convert(
+    dataset: Annotated[
+        Path, typer.Argument(metavar="DATASET", help="The benchmark's folder, as it unpacks.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the tables.")
+    ],
+    tile: Annotated[
+        int | None,
+        typer.Option(metavar="PIXELS", help="Count each square of this size, not whole photos."),
+    ] = None,
+    stride: Annotated[
+        int | None,
+        typer.Option(
+            metavar="PIXELS", help="The step between tiles. Less than --tile makes them overlap."
+        ),
+    ] = None,
+    noise: Annotated[
+        float,
+        typer.Option(
+            metavar="FRACTION", help="Simulate guesses: 0.05 puts each within 5% of the truth."
+        ),
+    ] = 0.0,
+    bias: Annotated[
+        float,
+        typer.Option(
+            metavar="FRACTION", help="Simulate a steady error: -0.2 makes each guess 20% too low."
+        ),
+    ] = 0.0,
+    guesses: Annotated[
+        int,
+        typer.Option(metavar="N", help="Guesses at each photo or tile. ProgRoCC's paper has 10."),
+    ] = 1,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed, the same guesses.")] = 0,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace tables that are already there.")
+    ] = False,
+) -> None:
+    """Turn a public benchmark into label tables for train and evaluate.
+
+    Recognises ShanghaiTech, UCF-QNRF, JHU-Crowd++, NWPU-Crowd and EoCo by their folders.
+    Writes train.csv, test.csv and, where the benchmark has one, val.csv.
+    The options shape train.csv alone: the others hold one exact count for each photo.
+
+    One rough guess for each photo:
+
+      roughcount convert ShanghaiTech/part_A --output labels --noise 0.05
+
+    Exact counts of overlapping tiles:
+
+      roughcount convert ShanghaiTech/part_A --output labels --tile 224 --stride 112
+    """
+    from rich.progress import Progress
+
+    from roughcount.inputs import conversion
+
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Reading annotations", total=None)
+        result = conversion.convert(
+            dataset,
+            output,
+            tile=tile,
+            stride=stride,
+            noise=noise,
+            bias=bias,
+            guesses=guesses,
+            seed=seed,
+            overwrite=overwrite,
+            on_progress=lambda done, total: progress.update(task, completed=done, total=total),
+        )
+    for message in (f"Converted {result.benchmark}.", *result.notes):
+        console.print(message, markup=False, highlight=False, soft_wrap=True)
+    for table in result.tables:
+        kind = "exact counts" if table.exact else "guesses"
+        typer.echo(f"{table.path}: {table.photos:,} photos, {table.rows:,} {kind}")
