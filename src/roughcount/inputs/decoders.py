@@ -8,9 +8,10 @@ from functools import cache
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError, _imaging
 
-from roughcount.inputs.pixels import SENSOR_DEPTHS, to_eight_bits
+from roughcount.inputs.pixels import SENSOR_DEPTHS, Box, to_eight_bits
 
 MAX_PIXELS = 500_000_000
 
@@ -61,16 +62,20 @@ def _with_low_bytes(image: Image.Image, file: IO[bytes]) -> Image.Image:
     Pillow keeps only the high byte of each sample, which leaves 12-bit data nearly black.
     Decoding again in the opposite byte order gives the low bytes.
     """
-    high = np.asarray(image)[..., :3]
-    if high.max() >= 2 ** (SENSOR_DEPTHS[-2] - 8):
+    high_byte_counts = np.reshape(image.histogram(), (-1, 256))[:3]
+    if high_byte_counts[:, 2 ** (SENSOR_DEPTHS[-2] - 8) :].any():
         return image
-    again = open_header(file)
-    grey = _raw_mode(again.tile[0].args) == "LA;16B"
-    again.tile = [tile._replace(args=_low_byte_args(tile.args)) for tile in again.tile]
-    samples = high.astype(np.uint16)
-    samples <<= 8
-    samples |= np.asarray(again)[..., 1:2] if grey else np.asarray(again)[..., :3]
-    restored = Image.fromarray(to_eight_bits(samples))
+    low = open_header(file)
+    low_bands = slice(1, 2) if _raw_mode(low.tile[0].args) == "LA;16B" else slice(0, 3)
+    low.tile = [tile._replace(args=_low_byte_args(tile.args)) for tile in low.tile]
+
+    def samples(box: Box) -> NDArray[np.uint16]:
+        values = np.asarray(image.crop(box))[..., :3].astype(np.uint16)
+        values <<= 8
+        values |= np.asarray(low.crop(box))[..., low_bands]
+        return values
+
+    restored = to_eight_bits("RGB", image.size, samples)
     if image.mode == "RGBA":
         restored.putalpha(image.getchannel("A"))
     return restored
@@ -112,4 +117,4 @@ def _silence_libtiff() -> None:
     """libtiff prints its errors straight to the terminal; Pillow raises them as well."""
     # The symbol is out of reach where libtiff is linked statically, as on Windows.
     with suppress(OSError, AttributeError):
-        ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)
+        ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)

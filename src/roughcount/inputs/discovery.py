@@ -53,7 +53,8 @@ def discover(
     it is system clutter. A file that is named outright is always tried: as a photo, unless its
     suffix is a video's. Pass addresses as strings, since `Path` drops one of their slashes.
     """
-    for argument in map(os.fspath, arguments):
+    for given in arguments:
+        argument = os.fspath(given)
         if _STREAM_ADDRESS.match(argument):
             yield Item(argument, Kind.STREAM)
         elif not argument:
