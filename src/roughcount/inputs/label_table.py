@@ -1,16 +1,19 @@
 """Reading label tables into labelled photos, with every bad row reported at once."""
 
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 from shlex import quote
 
 from roughcount.errors import InputError
 from roughcount.inputs.labels import Label, LabelledPhoto, Region
 from roughcount.inputs.photos import check_photo
+from roughcount.inputs.suffixes import PHOTO_SUFFIXES
 from roughcount.inputs.table_columns import RECTANGLE, Columns, names_a_kind, read_header
 from roughcount.inputs.table_files import Rows, Sheet, read_sheet
 from roughcount.inputs.table_paths import PhotoFinder
@@ -71,7 +74,7 @@ class _Reader:
     def __init__(self, where: Mapping[str, str]) -> None:
         self._where = where
         self._values_seen: dict[str, set[str]] = {}
-        self._entries: dict[Path, _Entry] = {}
+        self._entries: dict[str, _Entry] = {}
         # Rows are gathered by fault, so that one missing photo is one line however many tiles
         # it has. A fault of the whole table has no rows.
         self._problems: dict[tuple[Path, str], list[int]] = defaultdict(list)
@@ -84,11 +87,13 @@ class _Reader:
             self._problems[table, str(error)] = []
 
     def finish(self) -> list[LabelledPhoto]:
+        # A misspelt column comes first, since the unfiltered rows may clash because of it.
+        unknown = [column for column in self._where if column not in self._values_seen]
+        if unknown and all(self._problems.values()):
+            raise InputError(f"--where: no table has a column called {unknown[0]!r}")
         if self._problems:
             raise InputError(_report(self._problems))
         for column in self._where:
-            if column not in self._values_seen:
-                raise InputError(f"--where: no table has a column called {column!r}")
             if _comparable(self._where[column]) not in map(_comparable, self._values_seen[column]):
                 values = ", ".join(map(repr, sorted(self._values_seen[column])[:20]))
                 raise InputError(
@@ -104,7 +109,7 @@ class _Reader:
     def _read_rows(self, table: Path, sheet: Sheet) -> None:
         columns = read_header(sheet.header)
         # Absent roles point at the blank cell that `_filled_rows` adds to each row.
-        label_cells = [columns.roles.get(role, -1) for role in _LABEL_ROLES]
+        label_cells = itemgetter(*(columns.roles.get(role, -1) for role in _LABEL_ROLES))
         image_cell, group_cell = columns.roles["image"], columns.roles.get("group", -1)
         traits = [
             (index, columns.names[index], names_a_kind(columns.names[index]))
@@ -120,7 +125,7 @@ class _Reader:
             if isinstance(entry, str):
                 self._problems[table, entry].append(number)
             try:
-                label = _label(*[cells[index] for index in label_cells])
+                label = _label(*label_cells(cells))
                 if isinstance(entry, _Entry):
                     _add(entry, label, cells[group_cell])
                     for index, column, is_kind in traits:
@@ -132,22 +137,20 @@ class _Reader:
 
     def _filled_rows(self, table: Path, sheet: Sheet, columns: Columns) -> Rows:
         """The rows that say something, each as long as the header plus one blank cell."""
-        width, image_cell = len(columns.names), columns.roles["image"]
+        width = len(columns.names)
         empty = True
         for number, cells in sheet.rows:
-            # Joined tables repeat their header.
-            if not "".join(cells).strip() or cells == sheet.header:
-                continue
-            if sheet.comma_separated and "".join(cells[len(sheet.header) :]).strip():
-                problem = 'more cells than the header has; put quotes around a value like "1,200"'
-                self._problems[table, problem].append(number)
-                empty = False
-                continue
-            cells = cells[:width] + [""] * max(1, width + 1 - len(cells))
-            if cells[0].startswith("#") and (image_cell or not "".join(cells[1:]).strip()):
+            if _says_nothing(cells, sheet.header):
                 continue
             empty = False
-            yield number, cells
+            if len(cells) == width:
+                cells.append("")
+                yield number, cells
+            elif sheet.comma_separated and "".join(cells[len(sheet.header) :]).strip():
+                problem = 'more cells than the header has; put quotes around a value like "1,200"'
+                self._problems[table, problem].append(number)
+            else:
+                yield number, cells[:width] + [""] * max(1, width + 1 - len(cells))
         if empty:
             raise InputError("there are no rows below the header")
 
@@ -163,7 +166,7 @@ class _Reader:
             return "no photo is named"
         try:
             path = finder.find(name)
-            identity = path.resolve()
+            identity = os.path.realpath(path)
             if identity not in self._entries:
                 self._entries[identity] = _Entry(path, check_photo(path))
         except InputError as error:
@@ -187,6 +190,14 @@ class _Reader:
             raise InputError(self._clashes.setdefault(column, message))
 
 
+def _says_nothing(cells: list[str], header: list[str]) -> bool:
+    """Whether a row is empty, a `# comment`, or the header again where tables were joined."""
+    text = "".join(cells).strip()
+    if text.startswith("#"):
+        return text == cells[0].strip() and Path(text).suffix.lower() not in PHOTO_SUFFIXES
+    return not text or cells == header
+
+
 def _matching(rows: Rows, index: int, value: str, seen: set[str]) -> Rows:
     wanted = _comparable(value)
     for number, cells in rows:
@@ -208,7 +219,7 @@ def _add(entry: _Entry, label: Label, group: str) -> None:
                 f"the rectangle reaches outside {entry.path.name}, "
                 f"which is {entry.size[0]} x {entry.size[1]} pixels when upright"
             )
-    if group := group.strip().removeprefix("'"):
+    if group and (group := group.strip().removeprefix("'")):
         if entry.group not in (None, group):
             raise InputError(f"{entry.path.name} is in two groups, {entry.group!r} and {group!r}")
         entry.group = group
@@ -244,7 +255,10 @@ def _region(*cells: str) -> Region | None:
         return None
     if any(blank):
         raise InputError("a rectangle needs all of x, y, width and height, or none of them")
-    region = Region(*map(_number, cells))
+    try:
+        region = Region(*map(_number, cells))
+    except InputError as error:
+        raise InputError(f"in the rectangle, {error}") from None
     if region.width <= 0 or region.height <= 0:
         raise InputError("the rectangle's width and height must be above zero")
     return region

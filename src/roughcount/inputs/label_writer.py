@@ -26,9 +26,10 @@ def write_labels(photos: Sequence[LabelledPhoto], table: Path) -> None:
     group_cells = [[_text_cell(photo.group or "")] if groups else [] for photo in photos]
     # Excel needs a byte-order mark to see UTF-8; other programs are better off without one.
     plain = "".join(names + [photo.group or "" for photo in photos]).isascii()
+    encoding = "utf-8" if plain else "utf-8-sig"
     with (
         atomic_file(table) as scratch,
-        scratch.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file,
+        scratch.open("w", encoding=encoding, errors="surrogateescape", newline="") as file,
     ):
         delimiter = "\t" if table.suffix.lower() == ".tsv" else ","
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")

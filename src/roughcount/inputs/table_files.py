@@ -53,16 +53,19 @@ def read_sheet(path: Path) -> Sheet:
 
 
 def _text_sheet(data: bytes) -> Sheet:
-    from charset_normalizer import from_bytes
+    from ftfy import guess_bytes
 
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + 1:
-        raise _too_many_rows()
-    match = from_bytes(data).best()
-    if match is None:
-        raise InputError("this is not a CSV, TSV or XLSX table")
+        raise InputError(f"the table is over the limit of {MAX_ROWS:,} rows")
+    try:
+        # Statistical detectors misread the few accented letters that a table of names holds.
+        data = guess_bytes(data)[0].encode()
+    except UnicodeError:
+        raise InputError("the text is damaged; save the table again as UTF-8") from None
 
     def lines() -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(data), match.encoding, newline="")
+        # StringIO would take four bytes a character.
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
     for delimiter in ",;\t|":
         # Line by line, so that a stray quote in a title cannot swallow the header.
@@ -130,10 +133,6 @@ def _cell_text(value: object) -> str:
     if isinstance(value, float):
         return format_number(value)
     return "" if value is None else str(value)
-
-
-def _too_many_rows() -> InputError:
-    return InputError(f"the table is over the limit of {MAX_ROWS:,} rows")
 
 
 def _damaged_workbook() -> InputError:

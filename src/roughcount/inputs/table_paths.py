@@ -57,6 +57,8 @@ def _exists(path: Path) -> bool:
 
 
 def _composed(name: str) -> str:
+    # Under an ASCII locale, Python lists a UTF-8 name as escaped bytes.
+    name = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
     return unicodedata.normalize("NFC", name)
 
 
