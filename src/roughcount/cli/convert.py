@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from roughcount.cli.console import console
+from roughcount.cli.console import console, terminal_progress
 
 
 def convert(
@@ -48,24 +48,21 @@ def convert(
 ) -> None:
     """Turn a public benchmark into label tables for train and evaluate.
 
-    Recognises ShanghaiTech, UCF-QNRF, JHU-Crowd++, NWPU-Crowd and EoCo by their folders.
+    Reads ShanghaiTech, UCF-QNRF, JHU-Crowd++, NWPU-Crowd and EoCo.
     Writes train.csv, test.csv and, where the benchmark has one, val.csv.
-    The options shape train.csv alone: the others hold one exact count for each photo.
+    The options shape train.csv; the others hold one exact count a photo.
 
     One rough guess for each photo:
 
-      roughcount convert ShanghaiTech/part_A --output labels --noise 0.05
+      roughcount convert part_A --output labels --noise 0.05
 
     Exact counts of overlapping tiles:
 
-      roughcount convert ShanghaiTech/part_A --output labels --tile 224 --stride 112
+      roughcount convert part_A --output labels --tile 224 --stride 112
     """
-    from rich.progress import Progress
-
     from roughcount.inputs import conversion
 
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Reading annotations", total=None)
+    with terminal_progress() as progress:
         result = conversion.convert(
             dataset,
             output,
@@ -76,10 +73,10 @@ def convert(
             guesses=guesses,
             seed=seed,
             overwrite=overwrite,
-            on_progress=lambda done, total: progress.update(task, completed=done, total=total),
+            progress=progress,
         )
     for message in (f"Converted {result.benchmark}.", *result.notes):
-        console.print(message, markup=False, highlight=False, soft_wrap=True)
+        console.print(message)
     for table in result.tables:
         kind = "exact counts" if table.exact else "guesses"
         typer.echo(f"{table.path}: {table.photos:,} photos, {table.rows:,} {kind}")

@@ -2,7 +2,6 @@
 
 import os
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +15,8 @@ from roughcount.inputs.label_writer import write_labels
 from roughcount.inputs.labels import Label, LabelledPhoto, Region
 from roughcount.inputs.photos import photo_orientation, photo_size
 from roughcount.inputs.table_files import MAX_ROWS
-from roughcount.inputs.tiling import count_points, sum_density, tile_regions, tile_total
+from roughcount.inputs.tiling import Tiling, count_points, sum_density
+from roughcount.progress import Progress
 
 MIN_TILE = 16
 _SPLITS = ("train", "val", "test")
@@ -51,7 +51,7 @@ def convert(
     guesses: int = 1,
     seed: int = 0,
     overwrite: bool = False,
-    on_progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Conversion:
     """Write `train.csv`, `test.csv` and, where the benchmark has one, `val.csv` into `output`.
 
@@ -62,7 +62,6 @@ def convert(
 
     A folder of several parts gets a subfolder of tables for each. Parts that count the same
     thing also get joint tables in `output` itself. Nothing is written unless all can be read.
-    `on_progress` is called with the photos done and their total.
     """
     _check_options(tile, stride, noise, bias, guesses, seed)
     output = Path(output)
@@ -71,7 +70,8 @@ def convert(
     joint = len(parts) > 1 and parts[0].mixable
     _check_output([*folders, output] if joint else folders, overwrite)
 
-    exact = _count_all(parts, tile, stride or tile, guesses, on_progress)
+    tiling = Tiling(tile, stride or tile) if tile else None
+    exact = _exact_labels(parts, tiling, guesses, progress or Progress())
     tables: dict[Path, list[LabelledPhoto]] = {}
     for part, folder in zip(parts, folders, strict=True):
         for split, samples in part.splits.items():
@@ -132,58 +132,43 @@ def _check_output(folders: list[Path], overwrite: bool) -> None:
                 raise InputError(f"{table} exists; choose another folder, or add --overwrite")
 
 
-def _count_all(
-    parts: list[Benchmark],
-    tile: int | None,
-    stride: int | None,
-    guesses: int,
-    on_progress: Callable[[int, int], None] | None,
+def _exact_labels(
+    parts: list[Benchmark], tiling: Tiling | None, guesses: int, progress: Progress
 ) -> dict[Path, LabelledPhoto]:
-    """The exact labels of every photo: by tile in the training split, and whole in the others."""
-    work = [
-        (split, sample)
-        for part in parts
-        for split, samples in part.splits.items()
-        for sample in samples
-    ]
-    problems = [
-        f"{part.folder}: the {split} split has no photos"
-        for part in parts
-        for split, samples in part.splits.items()
-        if not samples
-    ]
-    sizes = {}
-    for _, sample in work:
+    """The labels of every photo: by tile in the training split, and whole in the others."""
+    problems = []
+    sized = []
+    for part in parts:
+        for split, samples in part.splits.items():
+            if not samples:
+                raise InputError(f"{part.folder}: the {split} split has no photos")
+            for sample in samples:
+                try:
+                    sized.append((split == "train", sample, photo_size(sample.photo)))
+                except InputError as error:
+                    problems.append(str(error))
+    _check_rows([size for training, _, size in sized if training], tiling, guesses)
+
+    photos = {}
+    for training, sample, size in progress.track("Reading annotations", sized):
+        tiles = tiling.regions(size) if tiling and training else []
         try:
-            sizes[sample.photo] = photo_size(sample.photo)
+            photos[sample.photo] = LabelledPhoto(sample.photo, size, _labels(sample, size, tiles))
         except InputError as error:
             problems.append(str(error))
-    training = [sizes.get(sample.photo, (1, 1)) for split, sample in work if split == "train"]
-    rows = guesses * sum(
-        tile_total(size, tile, stride) if tile and stride else 1 for size in training
-    )
+    if problems:
+        heading = f"{len(problems):,} of the benchmark's files cannot be read:"
+        raise InputError("\n  ".join([heading, *problems[:_PROBLEMS_SHOWN]]))
+    return photos
+
+
+def _check_rows(sizes: list[tuple[int, int]], tiling: Tiling | None, guesses: int) -> None:
+    rows = guesses * (sum(map(tiling.total, sizes)) if tiling else len(sizes))
     if rows > MAX_ROWS:
         raise InputError(
             f"train.csv would have {rows:,} rows, and the limit is {MAX_ROWS:,}; "
             "use a larger --tile or --stride, or fewer --guesses"
         )
-
-    photos = {}
-    for done, (split, sample) in enumerate(work, start=1):
-        if size := sizes.get(sample.photo):
-            tiles = tile_regions(size, tile, stride) if tile and stride and split == "train" else []
-            try:
-                photos[sample.photo] = LabelledPhoto(
-                    sample.photo, size, _labels(sample, size, tiles)
-                )
-            except InputError as error:
-                problems.append(str(error))
-        if on_progress:
-            on_progress(done, len(work))
-    if problems:
-        heading = f"{len(problems):,} of the benchmark's files cannot be read:"
-        raise InputError("\n  ".join([heading, *problems[:_PROBLEMS_SHOWN]]))
-    return photos
 
 
 def _labels(sample: Sample, size: tuple[int, int], tiles: list[Region]) -> tuple[Label, ...]:
@@ -219,11 +204,13 @@ def _roughened(
 
 
 def _notes(parts: list[Benchmark], joint: bool) -> list[str]:
-    notes = list(dict.fromkeys(part.note for part in parts if part.note))
-    for part in parts:
-        for split in ("train", "test"):
-            if split not in part.splits and not (split == "test" and part.note):
-                notes.append(f"{part.folder} has no labelled {split} split.")
+    notes = [
+        f"{part.folder} has no labelled {split} split, so it gives no {split}.csv."
+        for part in parts
+        for split in ("train", "test")
+        if split not in part.splits
+    ]
+    notes += dict.fromkeys(part.note for part in parts if part.note)
     if joint:
         notes.append("Published results are for each part alone: compare on a part's own tables.")
     return notes

@@ -1,6 +1,7 @@
 """Cutting a photo into tiles, and counting annotations inside them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,22 +9,31 @@ from numpy.typing import NDArray
 from roughcount.inputs.labels import Region
 
 
-def tile_regions(size: tuple[int, int], tile: int, stride: int) -> list[Region]:
-    """Tiles that cover a photo of `size` (width, height) to its edges, row by row.
+@dataclass(frozen=True)
+class Tiling:
+    """Squares of `tile` pixels that start `stride` apart and cover a photo to its edges.
 
     When `stride` equals `tile` they partition the photo, and those at the far edges are smaller.
     When it is less they overlap, and the last of each row and column is moved in to stay whole.
     """
-    return [
-        Region(x, y, width, height)
-        for y, height in _spans(size[1], tile, stride)
-        for x, width in _spans(size[0], tile, stride)
-    ]
 
+    tile: int
+    stride: int
 
-def tile_total(size: tuple[int, int], tile: int, stride: int) -> int:
-    """How many tiles `tile_regions` would return."""
-    return len(_spans(size[0], tile, stride)) * len(_spans(size[1], tile, stride))
+    def regions(self, size: tuple[int, int]) -> list[Region]:
+        """The tiles of a photo of `size` (width, height), row by row."""
+        columns, rows = self._spans(size[0]), self._spans(size[1])
+        return [Region(x, y, width, height) for y, height in rows for x, width in columns]
+
+    def total(self, size: tuple[int, int]) -> int:
+        """How many tiles there are, without making them."""
+        return len(self._spans(size[0])) * len(self._spans(size[1]))
+
+    def _spans(self, length: int) -> list[tuple[int, int]]:
+        tile = self.tile
+        if self.stride == tile or length <= tile:
+            return [(start, min(tile, length - start)) for start in range(0, length, tile)]
+        return [(start, tile) for start in (*range(0, length - tile, self.stride), length - tile)]
 
 
 def count_points(
@@ -51,12 +61,6 @@ def sum_density(
         column_span, column_shares = _cells(x, x + width, columns / size[0], columns)
         sums.append(float(row_shares @ density[row_span, column_span] @ column_shares))
     return sums
-
-
-def _spans(length: int, tile: int, stride: int) -> list[tuple[int, int]]:
-    if stride == tile or length <= tile:
-        return [(start, min(tile, length - start)) for start in range(0, length, tile)]
-    return [(start, tile) for start in (*range(0, length - tile, stride), length - tile)]
 
 
 def _cells(start: float, end: float, scale: float, cells: int) -> tuple[slice, NDArray[np.float64]]:

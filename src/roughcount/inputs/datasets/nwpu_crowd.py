@@ -36,7 +36,7 @@ def recognise(folder: Path) -> Benchmark | None:
         ]
         for split in lists
     }
-    note = "NWPU-Crowd withholds its test labels, so there is no test.csv: evaluate on val.csv."
+    note = "NWPU-Crowd withholds its test labels: evaluate on val.csv."
     return Benchmark("NWPU-Crowd", folder, splits, note=note)
 
 
