@@ -20,3 +20,9 @@ def atomic_file(target: Path) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_text(target: Path, text: str) -> None:
+    """Write UTF-8 atomically. Bytes of a file name that are not text are spelled out."""
+    with atomic_file(target) as scratch:
+        scratch.write_bytes(text.encode(errors="backslashreplace"))

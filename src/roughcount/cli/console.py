@@ -29,7 +29,7 @@ class _TerminalProgress(Progress):
 
 
 @contextmanager
-def terminal_progress() -> Iterator[Progress]:
+def terminal_progress(bar: bool = True) -> Iterator[Progress]:
     """A bar on a terminal. Anywhere else, only the notes."""
     with bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
@@ -39,6 +39,6 @@ def terminal_progress() -> Iterator[Progress]:
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
+        disable=not (bar and console.is_terminal),
     ) as display:
         yield _TerminalProgress(display)

@@ -1,11 +1,16 @@
 """The `roughcount` command."""
 
+import io
 import sys
 
 import typer
 
 from roughcount.cli.console import console
 from roughcount.cli.convert import convert
+from roughcount.cli.count import count
+from roughcount.cli.evaluate import evaluate
+from roughcount.cli.example import example
+from roughcount.cli.train import train
 from roughcount.errors import RoughcountError
 
 app = typer.Typer(
@@ -19,12 +24,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (convert,):
+for command in (count, train, evaluate, convert, example):
     app.command()(command)
 
 
 def main() -> None:
     """Exit status 0: all done. 1: some input failed. 2: the command could not start."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results in a pipe are UTF-8 on every system, and no file name can fail to print.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app()
     except (RoughcountError, OSError) as error:

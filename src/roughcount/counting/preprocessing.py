@@ -35,6 +35,11 @@ class Preprocessing(BaseModel):
         wanted = min(max(area, self.min_pixels), self.max_pixels)
         return min(math.sqrt(wanted / area), self.max_enlargement)
 
+    def at_area(self, share: float) -> "Preprocessing":
+        """The same, with the areas multiplied by `share`."""
+        areas = {"min_pixels": self.min_pixels, "max_pixels": self.max_pixels}
+        return self.model_copy(update={name: math.ceil(share * n) for name, n in areas.items()})
+
     def input_size(self, size: tuple[int, int]) -> tuple[int, int]:
         """The (width, height) that a photo of `size` is resized to."""
         if self.fixed_sides:

@@ -1,0 +1,141 @@
+"""Draws the made-up part of the bundled model's training data.
+
+Most pictures hold nobody but have the texture of a crowd: pebbles, seeds, leaves, lit windows,
+print. A few are drawn crowds, so that "drawn" does not come to mean "empty".
+
+    python benchmarks/drawn_data.py runs/drawn
+"""
+
+import string
+import sys
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from roughcount.inputs.drawn_scene import draw_scene
+from roughcount.inputs.label_writer import write_labels
+from roughcount.inputs.labels import Label, LabelledPhoto, Region
+
+SIZE = (1024, 768)
+TILE = 32
+EMPTY_PICTURES = 96
+CROWDS = 16
+# The example that the README counts has seed 0, and is not among these.
+FIRST_SEED = 1000
+
+
+def clouds(random: Generator, coarsest: int = 3) -> Image.Image:
+    """Noise with detail at every size, like rock, foam or foliage from afar."""
+    field = np.zeros((SIZE[1], SIZE[0], 3))
+    roughness, tint = random.uniform(0.5, 1.2), random.uniform(0, 0.6)
+    for octave in range(8):
+        cells = coarsest * 2**octave
+        noise = random.normal(size=(cells, cells, 1)) + tint * random.normal(size=(cells, cells, 3))
+        layer = Image.fromarray((128 + 30 * noise).clip(0, 255).astype(np.uint8))
+        field += roughness**octave * (
+            np.array(layer.resize(SIZE, Image.Resampling.BICUBIC)) - 128.0
+        )
+    base = random.uniform(40, 200) + random.normal(0, 20, 3)
+    pixels = base + field / field.std() * random.uniform(3, 55)
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def pebbles(random: Generator) -> Image.Image:
+    """Shaded round things, heaped or scattered: stones, seeds, berries, drops."""
+    image = clouds(random)
+    radius, stretch = np.exp(random.uniform(np.log(2.5), np.log(20))), random.uniform(1, 2.2)
+    number = min(25_000, int(random.uniform(0.05, 0.9) * SIZE[0] * SIZE[1] / radius**2))
+    base = random.uniform(50, 200) + random.normal(0, 25, 3)
+    variety, tint, gloss = random.uniform(8, 60), random.uniform(2, 40), random.uniform(0, 0.8)
+    corners, recedes = int(random.choice([5, 7, 16, 16])), random.random() < 0.5
+    pen = ImageDraw.Draw(image, "RGBA")
+    angles = np.linspace(0, 2 * np.pi, corners, endpoint=False)
+    for y in np.sort(random.uniform(0, SIZE[1], number)):
+        size = radius * random.uniform(0.7, 1.3) * (0.45 + y / SIZE[1] if recedes else 1)
+        outline = (np.cos(angles) * stretch**0.5 + 1j * np.sin(angles) / stretch**0.5) * size
+        outline *= random.uniform(0.88, 1.1, corners) * np.exp(1j * random.uniform(0, np.pi))
+        centre = complex(random.uniform(0, SIZE[0]), y)
+        colour = base + random.normal(0, variety) + random.normal(0, tint, 3)
+        layers = [
+            (1.12, 0.25, 0.0, 110),
+            (1, 0, 0.7, 255),
+            (0.8, -0.1, 0.9, 255),
+            (0.55, -0.18, 1, 255),
+        ]
+        for shrink, shift, light, alpha in [*layers, (0.22, -0.32, 1 + gloss, 255)]:
+            points = centre + shrink * outline + shift * size * (0.6 + 1j)
+            fill = (*(light * colour).clip(0, 255).astype(int).tolist(), alpha)
+            pen.polygon([(point.real, point.imag) for point in points], fill)
+    return image
+
+
+def windows(random: Generator) -> Image.Image:
+    """Rows of rectangles: facades by day and night, seats, shelves."""
+    sky, dimming = clouds(random), random.uniform(0.15, 1)
+    image = sky.point(lambda level: int(dimming * level))
+    pen = ImageDraw.Draw(image)
+    for _ in range(int(random.integers(4, 30))):
+        left, top = random.uniform(-100, SIZE[0]), random.uniform(-100, SIZE[1])
+        across, down = random.uniform(5, 26) * random.uniform(0.8, 1.3, 2)
+        columns, rows = random.integers(5, 30, 2)
+        wall = tuple(random.integers(0, 40, 3) + int(random.integers(0, 150)))
+        pen.rectangle((left, top, left + columns * across, top + rows * down), wall)
+        glass, lit = random.uniform(60, 230) + random.normal(0, 30, 3), random.uniform(0.3, 1)
+        for column, row in np.argwhere(random.random((columns, rows)) < lit):
+            x, y = left + (column + 0.2) * across, top + (row + 0.2) * down
+            fill = tuple((glass * random.uniform(0.3, 1.3)).clip(0, 255).astype(int).tolist())
+            pen.rectangle((x, y, x + 0.6 * across, y + 0.6 * down), fill)
+    return image
+
+
+def print_page(random: Generator) -> Image.Image:
+    image = Image.new("RGB", SIZE, tuple(random.integers(200, 256, 3)))
+    pen, height = ImageDraw.Draw(image), int(random.integers(9, 34))
+    letters = list(string.ascii_letters + string.digits + " " * 12)
+    for y in range(0, SIZE[1], int(1.4 * height)):
+        pen.text(
+            (10, y), "".join(random.choice(letters, 220)), "black", ImageFont.load_default(height)
+        )
+    return image.point(lambda level: 255 - level) if random.random() < 0.3 else image
+
+
+def nearly_flat(random: Generator) -> Image.Image:
+    """A lens cap, a wall or an overcast sky, with sensor noise."""
+    level = random.choice([0, 255, random.uniform(0, 255)]) + random.normal(0, 6, 3)
+    pixels = level + random.normal(0, random.uniform(0.5, 12), (SIZE[1], SIZE[0], 3))
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def empty_picture(index: int) -> Image.Image:
+    random = np.random.default_rng(FIRST_SEED + index)
+    kinds = [pebbles] * 7 + [windows] * 2 + [clouds, print_page, nearly_flat]
+    image = kinds[index % len(kinds)](random)
+    image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.4, 1.0)))
+    return Image.blend(image, clouds(random, coarsest=8), random.uniform(0, 0.25))
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    photos = []
+    for index in range(EMPTY_PICTURES):
+        path = folder / f"empty-{index}.jpg"
+        empty_picture(index).save(path, quality=88)
+        photos.append(LabelledPhoto(path, SIZE, (Label(0, 0, exact=True),)))
+    for index, people in enumerate(np.geomspace(8, 400, CROWDS)):
+        path = folder / f"crowd-{index}.jpg"
+        scene = draw_scene(int(people), FIRST_SEED + index, SIZE)
+        scene.image.save(path, quality=88)
+        edges = [np.arange(0, side + 1, TILE) for side in SIZE]
+        counts, _, _ = np.histogram2d(*scene.heads.T, bins=edges)
+        labels = tuple(
+            Label(count, count, Region(TILE * x, TILE * y, TILE, TILE), exact=True)
+            for (x, y), count in np.ndenumerate(counts)
+        )
+        photos.append(LabelledPhoto(path, SIZE, labels))
+    write_labels(photos, folder / "drawn.csv")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="A model folder that `train` wrote. Without it, the bundled crowd model.",
+        show_default=False,
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN=VALUE",
+        help="Use only these rows of the tables, such as species=gull. May be repeated.",
+        show_default=False,
+    ),
+]
+
+
+def option(text: str, panel: str | None = None, *names: str, metavar: str | None = None) -> Any:
+    """An option whose help `text` says what its default is, if it has one."""
+    return typer.Option(
+        *names, help=text, rich_help_panel=panel, metavar=metavar, show_default=False
+    )
+
+
+def pairs(flag: str, items: list[str] | None) -> dict[str, str]:
+    """Read repeated NAME=VALUE arguments of `flag`."""
+    split = [item.rpartition("=") for item in items or []]
+    for name, equals, value in split:
+        if not name or not equals:
+            raise typer.BadParameter(
+                f"write NAME=VALUE, not {name + equals + value!r}", param_hint=flag
+            )
+    return {name.strip(): value.strip() for name, _, value in split}

@@ -1,0 +1,125 @@
+"""`roughcount train`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from roughcount.cli.console import console, terminal_progress
+from roughcount.cli.options import Where, option, pairs
+
+if TYPE_CHECKING:
+    from roughcount.learning.training import TrainingResult
+
+_START, _BUDGET, _MORE = "Where to start", "How long", "More"
+
+
+def train(
+    labels: Annotated[
+        list[Path], typer.Argument(help="Label tables: CSV, TSV or XLSX.", show_default=False)
+    ],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    method: Annotated[
+        str | None, option("density (the default), progrocc or sr2.", _START, metavar="NAME")
+    ] = None,
+    from_model: Annotated[
+        str | None,
+        option('Continue a model folder, or "bundled".', _START, "--from", metavar="MODEL"),
+    ] = None,
+    backbone: Annotated[
+        str | None,
+        option("Start from a public encoder that has never seen a count.", _START, metavar="NAME"),
+    ] = None,
+    minutes: Annotated[
+        float | None, option("Fit the run to this much wall-clock time.", _BUDGET, metavar="N")
+    ] = None,
+    epochs: Annotated[
+        int | None, option("Passes over the photos. Repeatable.", _BUDGET, metavar="N")
+    ] = None,
+    val: Annotated[
+        Path | None,
+        option("Validate on this table, not on held-out photos.", _MORE, metavar="LABELS"),
+    ] = None,
+    seed: Annotated[int, option("Fixes the split and all chance.", _MORE, metavar="N")] = 0,
+    where: Where = None,
+    preset: Annotated[
+        str | None, option("A named set of settings, such as paper.", _MORE, metavar="NAME")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        option("A setting of the method, such as frozen=false.", _MORE, "--set", metavar="K=V"),
+    ] = None,
+    licence: Annotated[
+        str | None, option("The model's licence, for its card.", _MORE, metavar="TEXT")
+    ] = None,
+    notes: Annotated[
+        str, option("Credit and other notes on the data, for the card.", _MORE, metavar="TEXT")
+    ] = "",
+    overwrite: Annotated[
+        bool, option("Replace the model, or another run's state, in DIR.", _MORE, "--overwrite")
+    ] = False,
+) -> None:
+    """Learn a new scene, or a new kind of thing, from one rough guess per photo.
+
+    A label table has the columns image and count. A count may be a number (120), a range
+    (300-400) or a guess (~1,200). A few dozen photos are enough for one camera:
+
+        roughcount train guesses.csv --output my-model
+
+        roughcount count photos/ --model my-model
+
+    If a run is interrupted, the same command resumes it.
+    """
+    from roughcount.inputs.label_table import parse_where
+    from roughcount.learning import training
+
+    try:
+        with terminal_progress() as progress:
+            result = training.train(
+                labels,
+                output,
+                method=method,
+                from_model=from_model,
+                backbone=backbone,
+                val=val,
+                minutes=minutes,
+                epochs=epochs,
+                seed=seed,
+                preset=preset,
+                settings={name: _value(text) for name, text in pairs("--set", settings).items()},
+                where=parse_where(where or []),
+                overwrite=overwrite,
+                licence=licence,
+                notes=notes,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        console.print("Interrupted. Repeat the command to resume.")
+        raise
+    if result.leads:
+        typer.echo(_summary(result))
+
+
+def _value(text: str) -> Any:
+    """Numbers, true, false, null and lists as in JSON. Anything else is text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _summary(result: "TrainingResult") -> str:
+    run = result.card.history[-1]
+    scores = run.validation
+    lines = [
+        f"Saved {result.folder}, trained on {run.photos:,} photos in {run.minutes:g} minutes.",
+        f"Mean error against the labels of {scores.photos:,} held-out photos:",
+        f"  this model          {scores.mae:10,.1f}",
+    ]
+    if scores.parent_mae is not None:
+        lines.append(f"  the starting model  {scores.parent_mae:10,.1f}")
+    lines.append(f"  a constant guess    {scores.constant_mae:10,.1f}")
+    if scores.mae >= scores.constant_mae:
+        lines.append("The model is no better than a constant guess. Add photos or minutes.")
+    return "\n".join([*lines, *result.remarks])

@@ -1,0 +1,135 @@
+"""Counting a mixed run of photos, videos and streams, one record at a time."""
+
+import math
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import groupby, takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL import Image
+
+from roughcount.counting.counter import Counter, Estimate
+from roughcount.counting.preprocessing import Pixels
+from roughcount.counting.records import Record
+from roughcount.counting.timeline import WHOLE_PICTURE, Timeline, is_blacked_out
+from roughcount.errors import InputError, RoughcountError
+from roughcount.inputs.addresses import redacted
+from roughcount.inputs.discovery import Item, Kind
+from roughcount.progress import Progress
+
+if TYPE_CHECKING:
+    from roughcount.counting.zoning import Zoning
+    from roughcount.inputs.video import Frame
+
+Counted = tuple[Item, Record, Image.Image | None]
+"""An input, one of its records, and for a video the frame that was counted."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A counter with the options of `roughcount count`."""
+
+    counter: Counter
+    zoning: "Zoning | None" = None
+    every: float = 1.0
+    duration: float = math.inf
+    start: datetime | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)
+    hold: float = 5.0
+    progress: Progress = field(default_factory=Progress)
+
+    def __post_init__(self) -> None:
+        if not (0.001 <= self.every < math.inf and self.duration > 0 and self.hold >= 0):
+            raise RoughcountError(
+                "--every must be at least 0.001 seconds, --duration above 0 and --hold at least 0."
+            )
+        known = [WHOLE_PICTURE, *(self.zoning.names if self.zoning else [])]
+        for zone, limit in self.limits.items():
+            if zone not in known:
+                raise RoughcountError(
+                    f"There is no zone {zone!r}. Choose from: {', '.join(known)}."
+                )
+            if not 0 < limit < math.inf:
+                raise RoughcountError(f"The limit for {zone!r} must be a number above 0.")
+
+    def run(self, items: Sequence[Item]) -> Generator[Counted, None, None]:
+        """An input that fails gives a record with its error, and the rest go on."""
+        done = 0
+        for are_photos, run in groupby(items, lambda item: item.kind is Kind.PHOTO):
+            if not are_photos:
+                for item in run:
+                    yield from self._other(item)
+                    done += 1
+                continue
+            for counted in self._photos(run):
+                done += 1
+                self.progress.update("Counting", done / len(items))
+                yield counted
+
+    def _photos(self, items: Iterable[Item]) -> Iterator[Counted]:
+        """The next photo is decoded while this one is counted."""
+        with ThreadPoolExecutor(max_workers=1) as decoder:
+            ahead: deque[tuple[Item, Future[tuple[Pixels, tuple[int, int]]]]] = deque()
+            for item in items:
+                ahead.append(
+                    (item, decoder.submit(self.counter.card.preprocessing.read, item.path))
+                )
+                if len(ahead) > 1:
+                    yield self._photo(*ahead.popleft())
+            yield self._photo(*ahead.popleft())
+
+    def _photo(self, item: Item, decoded: Future[tuple[Pixels, tuple[int, int]]]) -> Counted:
+        try:
+            return item, self._record(item.path, self.counter.count_view(*decoded.result())), None
+        except InputError as error:
+            return item, Record(item.path, error=str(error)), None
+
+    def _other(self, item: Item) -> Iterator[Counted]:
+        name = redacted(item.path)
+        try:
+            if item.error:
+                raise InputError(item.error.replace(item.path, name))
+            yield from self._video(item, name)
+        except InputError as error:
+            yield item, Record(name, error=str(error)), None
+
+    def _video(self, item: Item, name: str) -> Iterator[Counted]:
+        # PyAV takes a tenth of a second to load, which a photo need not wait for.
+        from roughcount.inputs.live import follow
+        from roughcount.inputs.video import Video, sampled
+
+        video = Video(item.path if item.kind is Kind.STREAM else Path(item.path))
+        if video.live:
+            frames = follow(video, item.path, self.every, self.duration, self.progress.note)
+            yield from self._frames(item, name, frames, self.start or datetime.now().astimezone())
+            return
+        with video:
+            wanted = takewhile(lambda frame: frame.time < self.duration, video.frames())
+            started = self.start or video.started
+            for counted in self._frames(item, name, sampled(wanted, self.every), started):
+                if length := video.duration:
+                    share = (counted[1].time or 0) / min(length, self.duration)
+                    self.progress.update(f"Counting {Path(name).name}", min(share, 1.0))
+                yield counted
+
+    def _frames(
+        self, item: Item, name: str, frames: Iterable["Frame"], started: datetime | None
+    ) -> Iterator[Counted]:
+        timeline = Timeline(self.every, self.limits, self.hold)
+        for frame in frames:
+            image = frame.image()
+            if is_blacked_out(image):
+                record = Record(name, blackout=True)
+            else:
+                record = self._record(name, self.counter.count(image))
+            clock = started + timedelta(seconds=frame.time) if started else None
+            yield item, timeline.add(replace(record, time=frame.time, clock=clock)), image
+
+    def _record(self, name: str, estimate: Estimate) -> Record:
+        if self.zoning is None:
+            return Record(name, estimate)
+        return Record(name, *self.zoning.apply(estimate, self.counter, name))

@@ -1,0 +1,70 @@
+"""One row of results: a photo, a frame of a video, or an input that failed."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from roughcount.counting.counter import Estimate
+
+_DECIMALS = 3
+
+
+@dataclass(frozen=True)
+class ZoneCount:
+    count: float
+    low: float
+    high: float
+    per_m2: float | None = None
+    smoothed: float | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """A zone has stayed above its limit, or has stayed clearly below it again."""
+
+    zone: str
+    state: Literal["above", "clear"]
+    limit: float
+
+
+@dataclass(frozen=True)
+class Record:
+    path: str
+    estimate: Estimate | None = None
+    """`None` for an error or a blackout."""
+    zones: dict[str, ZoneCount] = field(default_factory=dict)
+    time: float | None = None
+    clock: datetime | None = None
+    smoothed: float | None = None
+    blackout: bool = False
+    events: tuple[Event, ...] = ()
+    heatmap: str | None = None
+    error: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """The record as `--format jsonl` writes it. Fields that do not apply are left out."""
+        estimate = self.estimate
+        fields = _present(
+            path=self.path,
+            time=self.time,
+            clock=self.clock.isoformat(timespec="milliseconds") if self.clock else None,
+            count=estimate.count if estimate else None,
+            low=estimate.low if estimate else None,
+            high=estimate.high if estimate else None,
+            smoothed=self.smoothed,
+            zones={name: _present(**vars(zone)) for name, zone in self.zones.items()} or None,
+            events=[vars(event) for event in self.events] or None,
+            heatmap=self.heatmap,
+            error=self.error,
+        )
+        if self.blackout:
+            fields |= {"count": None, "low": None, "high": None, "blackout": True}
+        return fields
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {
+        name: round(value, _DECIMALS) if isinstance(value, float) else value
+        for name, value in fields.items()
+        if value is not None
+    }

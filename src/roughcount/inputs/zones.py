@@ -1,0 +1,88 @@
+"""Zones files: named polygons on a picture of a stated size."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import shapely
+from ftfy import guess_bytes
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator
+
+from roughcount.errors import InputError
+
+_MOST_BYTES = 5_000_000
+_MOST_ZONES = 1_000
+_MOST_POINTS = 10_000
+
+Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
+
+
+class Zone(BaseModel):
+    # Other keys are refused, since a misspelt "exclude" would quietly count a poster.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    points: tuple[tuple[Coordinate, Coordinate], ...] = Field(min_length=3, max_length=_MOST_POINTS)
+    area_m2: PositiveFloat | None = None
+    exclude: bool = False
+
+    @field_validator("points")
+    @classmethod
+    def _encloses_an_area(cls, points: Any) -> Any:
+        if not shapely.Polygon(points).is_valid:
+            raise ValueError(
+                "the outline crosses itself or encloses nothing; list corners in order"
+            )
+        return points
+
+
+class Zones(BaseModel):
+    """Points are in pixels of the upright picture at `size` (width, height)."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    size: tuple[PositiveFloat, PositiveFloat]
+    zones: dict[str, Zone] = Field(max_length=_MOST_ZONES)
+
+
+def read_zones(path: Path) -> Zones:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {str(error.strerror).lower()}") from error
+    return parse_zones(data, str(path))
+
+
+def parse_zones(data: bytes, name: str) -> Zones:
+    """Read the content of a zones file. Messages call it `name`."""
+    if len(data) > _MOST_BYTES:
+        raise InputError(f"{name}: a zones file may have {_MOST_BYTES // 10**6} MB at most")
+    try:
+        content = json.loads(guess_bytes(data)[0].lstrip("\ufeff"), object_pairs_hook=_no_repeats)
+        zones = Zones.model_validate(content)
+    except ValidationError as error:
+        problems = [
+            f"  {' > '.join(map(str, each['loc'])) or 'the file'}: {each['msg']}"
+            for each in error.errors()[:20]
+        ]
+        raise InputError("\n".join([f"{name} is not a valid zones file:", *problems])) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not valid JSON: {error}") from error
+    picture = shapely.box(0, 0, *zones.size)
+    for zone_name, zone in zones.zones.items():
+        # Corners written as fractions of the picture enclose less than a pixel.
+        if shapely.Polygon(zone.points).intersection(picture).area <= min(1, picture.area / 1e6):
+            raise InputError(
+                f"{name}: zone {zone_name!r} covers nothing of a {zones.size[0]:g} x "
+                f"{zones.size[1]:g} picture. Give its points in pixels."
+            )
+    return zones
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"{key!r} appears twice")
+        found[key] = value
+    return found

@@ -1,0 +1,33 @@
+"""How long a run may take."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from roughcount.errors import TrainingError
+
+
+@dataclass
+class Budget:
+    """Wall-clock `minutes`, or repeatable `epochs`. With neither, the method chooses."""
+
+    minutes: float | None = None
+    epochs: int | None = None
+    earlier_seconds: float = 0.0
+    """Spent before the run was interrupted."""
+    _started: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and self.epochs is not None:
+            raise TrainingError("Give minutes or epochs, not both.")
+        if self.minutes is not None and not 0 < self.minutes < math.inf:
+            raise TrainingError(f"Minutes must be a number above 0, not {self.minutes}.")
+        if self.epochs is not None and self.epochs < 1:
+            raise TrainingError(f"Epochs must be at least 1, not {self.epochs}.")
+
+    def elapsed(self) -> float:
+        return self.earlier_seconds + time.monotonic() - self._started
+
+    def remaining(self) -> float:
+        """Seconds left, which is infinite without `minutes`."""
+        return math.inf if self.minutes is None else 60 * self.minutes - self.elapsed()

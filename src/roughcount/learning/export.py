@@ -1,0 +1,77 @@
+"""From a trained network to the graph and weights of a model folder."""
+
+import logging
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from safetensors.torch import save
+from torch import nn
+
+from roughcount.counting.preprocessing import Pixels, Preprocessing
+from roughcount.counting.runtime import INPUT, OUTPUTS, Graph
+from roughcount.counting.views import read_view
+from roughcount.errors import TrainingError
+from roughcount.learning.learner import run_network
+
+_OPSET = 20
+_TOLERANCE = 0.01
+
+
+@torch.no_grad()
+def round_to_stored_precision(network: nn.Module) -> None:
+    """Make the network equal to its half-precision file, so that both files hold one model."""
+    for parameter in network.parameters():
+        parameter.copy_(parameter.half())
+
+
+def write_weights(network: nn.Module, path: Path) -> None:
+    """Parameters in half precision. Buffers, such as running variances, would not fit in it."""
+    halved = dict(network.named_parameters())
+    tensors = {
+        name: (tensor.half() if name in halved else tensor).cpu().contiguous()
+        for name, tensor in network.state_dict().items()
+    }
+    path.write_bytes(save(tensors))
+
+
+def write_graph(network: nn.Module, preprocessing: Preprocessing, path: Path) -> None:
+    """Export `network`, which is on the CPU, for one picture at a time."""
+    side = preprocessing.multiple
+    if preprocessing.tiled:
+        shape, free_sides = (1, side, side, 3), None
+    else:
+        rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")
+        shape, free_sides = (1, 4 * side, 5 * side, 3), ({1: side * rows, 2: side * columns},)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            (torch.zeros(shape, dtype=torch.uint8),),
+            input_names=[INPUT],
+            output_names=OUTPUTS,
+            dynamic_shapes=free_sides,
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    # The exporter records a stack trace for every node, with the paths of this installation.
+    ClearMetadataAndDocStringPass()(program.model)
+    program.save(path, external_data=False)
+
+
+def check_graph(network: nn.Module, preprocessing: Preprocessing, path: Path, view: Pixels) -> None:
+    """Refuse a graph whose map of `view` is not the trained network's."""
+    if preprocessing.tiled:
+        view = view[: preprocessing.multiple, : 2 * preprocessing.multiple]
+    expected, _ = read_view(partial(run_network, network), preprocessing, view)
+    exported, _ = read_view(Graph(path), preprocessing, view)
+    allowed = _TOLERANCE * expected.sum() + 0.05
+    if exported.shape != expected.shape or not np.abs(exported - expected).sum() <= allowed:
+        raise TrainingError(
+            f"The exported model disagrees with the trained one ({exported.sum():.1f} against "
+            f"{expected.sum():.1f} on a held-out photo), so it was not saved."
+        )

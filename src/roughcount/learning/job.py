@@ -1,0 +1,71 @@
+"""Everything that a method is given to train with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from accelerate import Accelerator
+from safetensors.torch import load_file
+from torch import nn
+
+from roughcount.counting.folder import WEIGHTS, ModelFolder
+from roughcount.errors import TrainingError
+from roughcount.learning.budget import Budget
+from roughcount.learning.split import Example, hold_out
+from roughcount.learning.workspace import Workspace
+from roughcount.progress import Progress
+
+
+@dataclass(frozen=True)
+class Job:
+    examples: list[Example]
+    validation: list[Example]
+    """The user's own validation photos. Usually empty."""
+    parent: ModelFolder | None
+    seed: int
+    budget: Budget
+    workspace: Workspace
+    accelerator: Accelerator
+    progress: Progress
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.accelerator.device)
+
+    @property
+    def seen_by_parent(self) -> frozenset[str]:
+        return self.parent.card.fingerprints() if self.parent else frozenset()
+
+    def split(self) -> tuple[list[Example], list[Example]]:
+        """Photos to train on and photos to validate on."""
+        if self.validation:
+            return self.examples, self.validation
+        return hold_out(self.examples, self.seed, self.seen_by_parent)
+
+    def load_parent(self, network: nn.Module) -> None:
+        """Give `network` the parent's weights."""
+        assert self.parent is not None
+        try:
+            network.load_state_dict(load_file(self.parent.verified(WEIGHTS)))
+        except RuntimeError as error:
+            raise TrainingError(
+                f"These settings change the shape of the network in {self.parent.path}, so its "
+                "weights do not fit. Leave them out, or start from a backbone."
+            ) from error
+
+    def save_clock(self) -> None:
+        """Record the time spent, after saving work that a resumed run will not repeat."""
+        if self.accelerator.is_main_process:
+            self.workspace.save("elapsed", self.budget.elapsed())
+
+    @contextmanager
+    def mixed_precision(self) -> Iterator[None]:
+        """Compute in bfloat16 where the hardware has it. Emulating it is slower than float32."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            cpu = torch.cpu.get_capabilities()
+            native = self.device.type == "cpu" and (cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=bool(native)):
+            yield

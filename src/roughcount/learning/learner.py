@@ -1,0 +1,85 @@
+"""The interface between a method and the training loop."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import nn
+
+from roughcount.counting.preprocessing import Pixels, Preprocessing
+from roughcount.counting.views import Reading, read_view
+from roughcount.learning.job import Job
+from roughcount.learning.split import Example
+
+_WARM_UP = 0.04
+_DECAY = 0.7
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a method has decided about its run."""
+
+    preprocessing: Preprocessing
+    trained_on: list[Example]
+    held_out: list[Example]
+    """Under cross-validation these are the same photos as `trained_on`."""
+    steps_per_epoch: int
+    default_steps: int
+    """How long to train when the user gives no budget."""
+    most_steps: int | None = None
+    """Where more steps only fit the labels' noise, a run with time to spare stops."""
+
+
+class Learner(nn.Module, ABC):
+    """One run of one method. Its `state_dict` is the checkpoint.
+
+    `network` is what gets exported. It maps pixels (batch, height, width, 3; uint8; RGB) to
+    non-negative count maps (batch, rows, columns) and feature vectors (batch, length).
+    """
+
+    network: nn.Module
+    plan: Plan
+
+    def __init__(self, job: Job, settings: BaseModel) -> None:
+        super().__init__()
+        self.job = job
+        self.card_settings = settings
+
+    @abstractmethod
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        """Optimisers at their peak learning rates."""
+
+    @abstractmethod
+    def forward(self, random: np.random.Generator) -> torch.Tensor:
+        """The loss on one batch. All chance comes from `random`, so that a run can resume."""
+
+    def rate_factor(self, done: float) -> float:
+        """The share of the peak learning rate when the run is `done` (0 to 1) complete."""
+        return min(0.02 + done / _WARM_UP, 1.0, (1 - done) / _DECAY)
+
+    def finish(self) -> None:
+        """Work on the network that follows the last step."""
+
+    def read_held_out(self, example: Example) -> Reading:
+        """The map and features of a held-out photo, from weights that never saw its label."""
+        view, _ = self.plan.preprocessing.read(example.photo.path)
+        return read_view(partial(run_network, self.network), self.plan.preprocessing, view)
+
+    def closing_seconds(self) -> float:
+        """How long `finish` and reading the held-out photos will take."""
+        self.eval()
+        started = time.monotonic()
+        self.read_held_out(self.plan.held_out[0])
+        return (time.monotonic() - started) * len(self.plan.held_out)
+
+
+@torch.no_grad()
+def run_network(network: nn.Module, pixels: Pixels) -> Reading:
+    """Run a network as the exported graph is run: one picture, in float32."""
+    device = next(network.parameters()).device
+    cells, features = network(torch.from_numpy(np.ascontiguousarray(pixels))[None].to(device))
+    return cells[0].cpu().numpy(), features[0].cpu().numpy()

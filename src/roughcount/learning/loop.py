@@ -1,0 +1,129 @@
+"""The one training loop: fitted to the budget, resumable, on one process or several."""
+
+import math
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate.utils import broadcast
+
+from roughcount.errors import TrainingError
+from roughcount.files import atomic_file
+from roughcount.learning.learner import Learner
+
+_CHECKPOINT_SECONDS = 15.0
+_EXPORT_SECONDS = 30.0
+# Even a budget that is already spent gets a schedule, rather than an untrained model.
+_FEWEST_STEPS = 20
+_CLIP_ABOVE_USUAL = 2.0
+
+
+@dataclass
+class _Position:
+    step: int = 0
+    done: float = 0.0
+    usual_gradient: float = math.inf
+
+
+def fit(learner: Learner) -> int:
+    """Train until the budget is used, and return the number of steps taken."""
+    job, accelerator = learner.job, learner.job.accelerator
+    optimisers = learner.optimisers()
+    peaks = [group["lr"] for each in optimisers for group in each.param_groups]
+    position = _restore(learner, optimisers)
+    groups = [group for each in optimisers for group in each.param_groups]
+    parameters = [parameter for group in groups for parameter in group["params"]]
+    planned_steps = _planned_steps(learner)
+    closing = 0.0
+    if job.budget.minutes is not None:
+        closing = learner.closing_seconds() + min(_EXPORT_SECONDS, 15 * job.budget.minutes)
+
+    parallel_learner = accelerator.prepare_model(learner)
+    learner.train()
+    stepped = next_checkpoint = time.monotonic()
+    while position.done < 1:
+        for group, peak in zip(groups, peaks, strict=True):
+            group["lr"] = peak * learner.rate_factor(position.done)
+        random = np.random.default_rng([job.seed, position.step, accelerator.process_index])
+        torch.manual_seed(int(random.integers(2**63)))
+        learner.zero_grad()
+        accelerator.backward(parallel_learner(random))
+        _clip_gradients(parameters, position)
+        for optimiser in optimisers:
+            optimiser.step()
+
+        now = time.monotonic()
+        _advance(position, planned_steps, now - stepped, job.budget.remaining() - closing)
+        stepped = now
+        if accelerator.num_processes > 1:
+            # Clocks differ between processes, and all of them must stop at the same step.
+            position.done = float(broadcast(torch.tensor(position.done, device=job.device)))
+        if accelerator.is_main_process and (now >= next_checkpoint or position.done >= 1):
+            _save(learner, optimisers, position)
+            saved = time.monotonic()
+            next_checkpoint = saved + max(_CHECKPOINT_SECONDS, 50 * (saved - now))
+        job.progress.update("Training", position.done)
+    learner.eval()
+    return position.step
+
+
+def _planned_steps(learner: Learner) -> float:
+    budget, plan = learner.job.budget, learner.plan
+    if budget.epochs is not None:
+        steps = budget.epochs * plan.steps_per_epoch
+    elif budget.minutes is None:
+        steps = plan.default_steps
+    elif plan.most_steps is not None:
+        steps = plan.most_steps
+    else:
+        return math.inf
+    return math.ceil(steps / learner.job.accelerator.num_processes)
+
+
+def _advance(position: _Position, planned_steps: float, took: float, seconds_left: float) -> None:
+    """Move along the schedule by steps or by the clock, whichever is further."""
+    position.step += 1
+    by_clock = position.done + (1 - position.done) * took / max(took + seconds_left, took, 1e-9)
+    by_clock = min(by_clock, position.step / _FEWEST_STEPS)
+    position.done = min(1.0, max(by_clock, position.step / planned_steps))
+
+
+def _clip_gradients(parameters: list[torch.Tensor], position: _Position) -> None:
+    """Clip against the recent norm: a loss in people has no scale that suits every table."""
+    limit = _CLIP_ABOVE_USUAL * position.usual_gradient
+    norm = float(torch.nn.utils.clip_grad_norm_(parameters, limit))
+    if not math.isfinite(norm):
+        raise TrainingError("Training diverged. Try a lower rate with --set learning_rate=NUMBER.")
+    if norm > 0:
+        usual = norm if math.isinf(limit) else position.usual_gradient
+        position.usual_gradient = 0.9 * usual + 0.1 * min(norm, limit)
+
+
+def _save(learner: Learner, optimisers: list[torch.optim.Optimizer], position: _Position) -> None:
+    # Frozen weights are rebuilt on resuming, and can be a hundred times the size of the rest.
+    frozen = {name for name, each in learner.named_parameters() if not each.requires_grad}
+    state = {
+        "learner": {
+            name: each for name, each in learner.state_dict().items() if name not in frozen
+        },
+        "optimisers": [optimiser.state_dict() for optimiser in optimisers],
+        "position": asdict(position),
+    }
+    with atomic_file(learner.job.workspace.checkpoint) as scratch:
+        torch.save(state, scratch)
+    learner.job.save_clock()
+
+
+def _restore(learner: Learner, optimisers: list[torch.optim.Optimizer]) -> _Position:
+    job = learner.job
+    if not job.workspace.checkpoint.exists():
+        return _Position()
+    state: dict[str, Any] = torch.load(job.workspace.checkpoint, "cpu", weights_only=True)
+    learner.load_state_dict({**learner.state_dict(), **state["learner"]})
+    for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+        optimiser.load_state_dict(saved)
+    position = _Position(**state["position"])
+    job.progress.note(f"Resuming at {position.done:.0%} of the training schedule.")
+    return position

@@ -1,0 +1,16 @@
+"""`density`: an encoder and small heads whose map must sum to each region's label."""
+
+from roughcount.learning.job import Job
+from roughcount.learning.learner import Learner
+from roughcount.learning.methods import Method
+from roughcount.learning.methods.density.frozen import FrozenLearner
+from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.methods.density.tuned import TunedLearner
+
+
+def _start(job: Job, settings: Settings) -> Learner:
+    settings = settings.completed()
+    return FrozenLearner(job, settings) if settings.frozen else TunedLearner(job, settings)
+
+
+METHOD = Method(Settings, _start)

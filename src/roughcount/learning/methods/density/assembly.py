@@ -1,0 +1,73 @@
+"""Building a `density` network and its preprocessing, new or from a parent."""
+
+import numpy as np
+import torch
+
+from roughcount.counting.preprocessing import Pixels, Preprocessing, cut_tiles
+from roughcount.learning.encoders import Encoder
+from roughcount.learning.job import Job
+from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.split import Example
+
+_SAMPLED_PHOTOS = 48
+_SAMPLED_SIDE = 320
+
+
+def build_network(job: Job, settings: Settings) -> DensityNetwork:
+    assert settings.levels and settings.width and settings.members
+    download = settings.pretrained and job.parent is None
+    encoder = Encoder(settings.backbone, settings.levels, download, settings.tile)
+    network = DensityNetwork(encoder, settings.width, settings.hidden, settings.members)
+    if job.parent:
+        job.load_parent(network)
+    return network.to(job.device)
+
+
+def preprocessing_for(network: DensityNetwork, settings: Settings) -> Preprocessing:
+    assert settings.min_megapixels and settings.max_megapixels
+    return Preprocessing(
+        min_pixels=round(1e6 * min(settings.min_megapixels, settings.max_megapixels)),
+        max_pixels=round(1e6 * settings.max_megapixels),
+        multiple=settings.tile or network.stride,
+        tiled=settings.tile is not None,
+    )
+
+
+def as_batch(view: Pixels, preprocessing: Preprocessing, device: torch.device) -> torch.Tensor:
+    """A view as the encoder takes it: (rows, columns, height, width, 3), tile by tile or whole."""
+    tiles = cut_tiles(view, preprocessing.multiple) if preprocessing.tiled else view[None, None]
+    return torch.from_numpy(np.ascontiguousarray(tiles)).to(device)
+
+
+def stitch(tiles: torch.Tensor, rows: int) -> torch.Tensor:
+    """(rows * columns, h, w, channels) to (rows * h, columns * w, channels)."""
+    return tiles.unflatten(0, (rows, -1)).transpose(1, 2).flatten(2, 3).flatten(0, 1)
+
+
+@torch.no_grad()
+def initialise(
+    job: Job,
+    network: DensityNetwork,
+    preprocessing: Preprocessing,
+    examples: list[Example],
+    whitening: float,
+) -> None:
+    """Fit the projection to a piece of each of some photos, and start at their mean density."""
+    random = np.random.default_rng(job.seed)
+    side = preprocessing.multiple * max(1, _SAMPLED_SIDE // preprocessing.multiple)
+    samples = []
+    chosen = random.permutation(len(examples))[:_SAMPLED_PHOTOS].tolist()
+    for index in job.progress.track("Preparing the encoder", chosen):
+        view, _ = preprocessing.read(examples[index].photo.path)
+        top, left = (random.integers(max(0, length - side) + 1) for length in view.shape[:2])
+        piece = torch.from_numpy(view[None, top : top + side, left : left + side].copy())
+        samples.append(network.joined(piece.to(job.device)).flatten(0, 2))
+    network.fit_projection(torch.cat(samples), whitening)
+
+    cells = 0.0
+    for example in examples:
+        labelled = sum(region.width * region.height for region in example.total.regions)
+        view_pixels = np.prod(preprocessing.input_size(example.photo.size))
+        cells += labelled / np.prod(example.photo.size) * view_pixels / network.stride**2
+    network.heads.start_at(sum(example.total.count for example in examples) / cells)

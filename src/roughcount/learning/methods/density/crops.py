@@ -1,0 +1,94 @@
+"""Training pictures for fine-tuning: random windows of photos, with the labels inside them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from roughcount.counting.preprocessing import Pixels, Preprocessing
+from roughcount.inputs.photos import open_photo
+from roughcount.learning.augment import jitter
+from roughcount.learning.split import Example
+from roughcount.learning.targets import Box, Targets
+
+_CANDIDATES = 3
+_EMPTY_TILES = 4
+
+
+@dataclass(frozen=True)
+class Crop:
+    pixels: Pixels
+    targets: Targets
+
+
+def draw_crop(
+    example: Example,
+    targets: Targets,
+    preprocessing: Preprocessing,
+    side: int,
+    zoom: float,
+    random: np.random.Generator,
+) -> Crop:
+    """About `side` pixels square, or larger if the photo's labelled regions are."""
+    size = example.photo.size
+    scale = preprocessing.scale(size) * zoom ** random.uniform(-1, 1)
+    if is_empty(targets):
+        box, targets = _empty_window(size, side / scale, random)
+    else:
+        box = _labelled_window(targets, side / scale, random)
+        targets = targets.cropped(box)
+
+    wanted = [length * scale for length in targets.size]
+    if all(0.75 * side <= length <= 1.3 * side for length in wanted):
+        wanted = [side, side]
+    step = preprocessing.multiple
+    width, height = (max(1, round(length / step)) * step for length in wanted)
+
+    needed = (math.ceil(size[0] * scale), math.ceil(size[1] * scale))
+    image = open_photo(example.photo.path, at_least=lambda _: needed).image
+    across, down = image.width / size[0], image.height / size[1]
+    left, top = max(box[0] * across, 0), max(box[1] * down, 0)
+    right, bottom = min(box[2] * across, image.width), min(box[3] * down, image.height)
+    image = image.resize((width, height), Image.Resampling.BICUBIC, (left, top, right, bottom))
+    if random.random() < 0.5:
+        image, targets = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), targets.mirrored()
+    return Crop(np.array(jitter(image, random)), targets)
+
+
+def is_empty(targets: Targets) -> bool:
+    """Whether the label says that the whole photo holds nothing."""
+    whole = (targets.regions[:, 2:] >= targets.size).all(axis=1)
+    return bool((whole & (targets.high == 0)).any())
+
+
+def _empty_window(
+    size: tuple[int, int], side: float, random: np.random.Generator
+) -> tuple[Box, Targets]:
+    """Any part of an empty photo is empty too. It is labelled in strips, as tiles are."""
+    width, height = min(side, size[0]), min(side, size[1])
+    left, top = random.uniform(0, size[0] - width), random.uniform(0, size[1] - height)
+    strip = height / _EMPTY_TILES
+    regions = np.array([(0, index * strip, width, strip) for index in range(_EMPTY_TILES)])
+    zeros = np.zeros(_EMPTY_TILES)
+    return (left, top, left + width, top + height), Targets(regions, zeros, zeros, (width, height))
+
+
+def _labelled_window(targets: Targets, side: float, random: np.random.Generator) -> Box:
+    """The bounds of the regions in a random window, with a leaning towards crowded ones."""
+    starts, lengths = targets.regions[:, :2], targets.regions[:, 2:]
+    ends = starts + lengths
+    boxes: list[Box] = []
+    for anchor in random.integers(len(targets), size=_CANDIDATES):
+        # Half a region more, since the regions that the far edges cut are left out.
+        window = np.maximum(side + lengths[anchor] / 2, lengths[anchor])
+        corner = starts[anchor] - random.random(2) * (window - lengths[anchor])
+        corner = np.maximum(np.minimum(corner, targets.size - window), 0)
+        corner = starts[(starts >= np.minimum(corner, starts[anchor])).all(axis=1)].min(axis=0)
+        inside = targets.inside((*corner, *(corner + window)))
+        inside[anchor] = True
+        boxes.append((*starts[inside].min(axis=0), *ends[inside].max(axis=0)))
+    weights = np.array(
+        [1 + math.sqrt(targets.midpoints[targets.inside(box)].sum()) for box in boxes]
+    )
+    return boxes[random.choice(_CANDIDATES, p=weights / weights.sum())]

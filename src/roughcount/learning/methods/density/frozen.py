@@ -1,0 +1,144 @@
+"""A frozen encoder: encode each photo once, then cross-validate several heads at once.
+
+Each head is denied one fold of the photos. So every photo trains the model, which is the mean of
+the heads, and every photo is also counted by a head that never saw its label.
+"""
+
+import math
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+
+from roughcount.counting.preprocessing import Preprocessing
+from roughcount.counting.views import Reading
+from roughcount.files import atomic_file
+from roughcount.learning.job import Job
+from roughcount.learning.learner import Learner, Plan
+from roughcount.learning.methods.density.assembly import (
+    build_network,
+    initialise,
+    preprocessing_for,
+)
+from roughcount.learning.methods.density.feature_cache import FeatureCache
+from roughcount.learning.methods.density.loss import count_loss, typical_count
+from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.split import Example, deal_folds
+from roughcount.learning.targets import Targets
+
+_BATCH = 4
+_EPOCHS = 30
+_FEWEST_STEPS = 400
+_LEARNING_RATE = 2e-3
+_WEIGHT_DECAY = 0.05
+_WHITENING = 0.0
+_CHANNEL_DROPOUT = 0.1
+
+
+class FrozenLearner(Learner):
+    network: DensityNetwork
+
+    def __init__(self, job: Job, settings: Settings) -> None:
+        super().__init__(job, settings)
+        self._rate = settings.learning_rate or _LEARNING_RATE
+        self.network = build_network(job, settings).requires_grad_(False)
+        self.network.heads.requires_grad_(True)
+        self._cache = FeatureCache(job, self.network)
+
+        members = self.network.heads.members
+        crossed = members > 1 and not job.validation
+        training, held_out = (job.examples, []) if crossed else job.split()
+        order = np.random.default_rng(job.seed).permutation(len(training))
+        training = [training[index] for index in order]
+        preprocessing = self._prepare(preprocessing_for(self.network, settings), training, held_out)
+        training = self._encode(preprocessing, training, held_out)
+
+        self._denied: dict[Example, torch.Tensor] = {}
+        if crossed:
+            folds = deal_folds(training, members, job.seed)
+            fold_of_member = torch.arange(members, device=job.device) % (int(folds.max()) + 1)
+            for example, fold in zip(training, folds, strict=True):
+                self._denied[example] = fold_of_member == int(fold)
+        self._targets = [Targets.of(each.photo) for each in training]
+        self._typical = typical_count(training)
+        self.card_settings = settings.model_copy(
+            update={
+                "min_megapixels": preprocessing.min_pixels / 1e6,
+                "max_megapixels": preprocessing.max_pixels / 1e6,
+            }
+        )
+        steps_per_epoch = math.ceil(len(training) / _BATCH)
+        steps = max(_EPOCHS * steps_per_epoch, _FEWEST_STEPS)
+        self.plan = Plan(
+            preprocessing, training, held_out or training, steps_per_epoch, steps, most_steps=steps
+        )
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        heads = self.network.heads
+        groups = [
+            {"params": [heads.hidden.weight, heads.weight], "weight_decay": _WEIGHT_DECAY},
+            {"params": [heads.hidden.bias, heads.bias], "weight_decay": 0.0},
+        ]
+        return [torch.optim.AdamW(groups, self._rate)]
+
+    def forward(self, random: np.random.Generator) -> torch.Tensor:
+        losses = []
+        for index in random.permutation(len(self._targets))[:_BATCH]:
+            example, targets = self.plan.trained_on[index], self._targets[index]
+            cells = self._cache[example]
+            # Whole channels are dropped, since a sum over cells averages out noise per cell.
+            kept = torch.from_numpy(random.random(cells.shape[-1]) >= _CHANNEL_DROPOUT)
+            maps = self.network.heads(cells.mul_(kept.to(cells) / (1 - _CHANNEL_DROPOUT)))
+            loss = count_loss(targets.sums(maps), targets, self._typical)
+            losses.append(loss[~self._denied[example]].sum() if self._denied else loss.sum())
+        return torch.stack(losses).mean()
+
+    @torch.no_grad()
+    def read_held_out(self, example: Example) -> Reading:
+        cells = self._cache[example]
+        maps = self.network.heads(cells)
+        if self._denied:
+            maps = maps[self._denied[example]]
+        return maps.mean(dim=0).cpu().numpy(), cells.mean(dim=(0, 1)).cpu().numpy()
+
+    def _prepare(
+        self, usual: Preprocessing, training: list[Example], held_out: list[Example]
+    ) -> Preprocessing:
+        """Fix the resolution and the projection, which a resumed run must find unchanged."""
+        job, network = self.job, self.network
+        if job.parent:
+            return usual
+        fitted = torch.nn.ModuleList([network.projection, network.heads])
+        file = job.workspace.path / "start.safetensors"
+        share = job.workspace.load("area")
+        if share is None:
+            share = self._cache.affordable_area(usual, held_out + training)
+            initialise(job, network, usual.at_area(share), training, _WHITENING)
+            with atomic_file(file) as scratch:
+                scratch.write_bytes(save(fitted.state_dict()))
+            job.workspace.save("area", share)
+        fitted.load_state_dict(load_file(file))
+        if share < 1:
+            job.progress.note(
+                f"To fit the time, photos are read at {share:.0%} of the usual area. "
+                "More minutes would give a better model."
+            )
+        return usual.at_area(share)
+
+    def _encode(
+        self, preprocessing: Preprocessing, training: list[Example], held_out: list[Example]
+    ) -> list[Example]:
+        """The training photos for which there was time."""
+        job = self.job
+        encoded = job.workspace.load("encoded")
+        if encoded is None:
+            encoded = self._cache.fill(preprocessing, held_out + training, len(held_out))
+            job.workspace.save("encoded", encoded)
+        usable = training[: encoded - len(held_out)]
+        if len(usable) < len(training):
+            job.progress.note(
+                f"There was time to encode only {len(usable)} of the {len(training)} photos. "
+                "The others are not used."
+            )
+        return usable

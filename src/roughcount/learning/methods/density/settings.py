@@ -1,0 +1,56 @@
+"""The settings of `density`. docs/training.md explains each."""
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from roughcount.errors import TrainingError
+from roughcount.learning.encoders import level_strides
+
+_TILE_PATCHES = 24
+
+
+class Settings(BaseModel):
+    """Fields left at `None` depend on the backbone, and `completed` fills them in."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    backbone: str = "vit_small_patch14_dinov2.lvd142m"
+    pretrained: bool = True
+    frozen: bool | None = None
+    levels: tuple[int, ...] | None = Field(None, min_length=1)
+    tile: PositiveInt | None = None
+    width: PositiveInt | None = None
+    hidden: PositiveInt = 64
+    members: PositiveInt | None = None
+    min_megapixels: PositiveFloat | None = Field(None, ge=0.001)
+    max_megapixels: PositiveFloat | None = Field(None, ge=0.001)
+    learning_rate: PositiveFloat | None = None
+    crops: tuple[PositiveInt, ...] = Field((256, 256, 256, 512), min_length=1)
+    batch_megapixels: PositiveFloat = 0.26
+    zoom: float = Field(1.4, ge=1)
+
+    def completed(self) -> "Settings":
+        strides = level_strides(self.backbone)
+        depth = len(strides)
+        if len(set(strides)) == 1:
+            defaults = {
+                "frozen": True,
+                "levels": tuple(sorted({-(-depth * quarter // 4) - 1 for quarter in (1, 2, 3, 4)})),
+                "tile": _TILE_PATCHES * strides[0],
+                "width": 384,
+                "min_megapixels": 1.3,
+                "max_megapixels": 1.3,
+            }
+        else:
+            defaults = {
+                "frozen": False,
+                "levels": tuple(index for index, each in enumerate(strides) if each in (8, 16)),
+                "width": 128,
+                "min_megapixels": 0.786432,
+                "max_megapixels": 1.6,
+            }
+        frozen = defaults["frozen"] if self.frozen is None else self.frozen
+        defaults["members"] = 5 if frozen else 1
+        settings = Settings.model_validate({**defaults, **self.model_dump(exclude_none=True)})
+        if not settings.levels or not all(0 <= level < depth for level in settings.levels):
+            raise TrainingError(f"Choose levels from 0 to {depth - 1} for {self.backbone}.")
+        return settings

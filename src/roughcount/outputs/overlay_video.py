@@ -1,0 +1,79 @@
+"""A copy of a video with the heat map drawn in."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import av
+from PIL import Image
+
+from roughcount.counting.records import Record
+from roughcount.errors import InputError
+from roughcount.files import atomic_file
+from roughcount.inputs.video import Frame, Video
+from roughcount.outputs.heatmaps import annotation, fitted, overlaid
+
+if TYPE_CHECKING:
+    from roughcount.inputs.zones import Zones
+
+_LONGEST_SIDE = 1280
+_TICK = Fraction(1, 1000)
+
+
+class OverlayVideo:
+    """Every frame of `source` under the latest map. Without a file, the counted frames alone."""
+
+    def __init__(
+        self, target: Path, source: Path | None, size: tuple[int, int], zones: "Zones | None"
+    ) -> None:
+        width, height = fitted(size, _LONGEST_SIDE)
+        self._size = (width + width % 2, height + height % 2)  # H.264 needs even sides.
+        self._zones = zones
+        self._closing = ExitStack()
+        scratch = self._closing.enter_context(atomic_file(target))
+        self._container = self._closing.enter_context(av.open(f"file:{scratch}", "w", "mp4"))
+        self._stream = self._container.add_stream("libx264", options={"preset": "veryfast"})
+        self._stream.width, self._stream.height = self._size
+        self._stream.pix_fmt = "yuv420p"
+        self._stream.codec_context.time_base = _TICK
+        self._frames = _readable(self._closing.enter_context(Video(source))) if source else None
+        self._waiting: Frame | None = None
+        self._layer: Image.Image | None = None
+        self._last_tick = -1
+
+    def add(self, record: Record, image: Image.Image) -> None:
+        assert record.time is not None
+        self._copy_until(record.time)
+        self._layer = annotation(record.estimate, self._size, self._zones)
+        if self._frames is None:
+            self._write(image, record.time)
+
+    def close(self, end: float) -> None:
+        """Copy the frames before `end` seconds and finish the file."""
+        with self._closing:
+            self._copy_until(end)
+            self._container.mux(self._stream.encode())
+
+    def _copy_until(self, time: float) -> None:
+        while self._frames and (frame := self._waiting or next(self._frames, None)):
+            self._waiting = frame if frame.time >= time else None
+            if self._waiting:
+                return
+            self._write(frame.image(_LONGEST_SIDE), frame.time)
+
+    def _write(self, image: Image.Image, time: float) -> None:
+        tick = round(time / _TICK)
+        if self._layer is None or tick <= self._last_tick:
+            return
+        picture = overlaid(image.resize(self._size), self._layer)
+        frame = av.VideoFrame.from_bytes(picture.convert("RGBA").tobytes(), *self._size)
+        frame.pts, frame.time_base, self._last_tick = tick, _TICK, tick
+        self._container.mux(self._stream.encode(frame))
+
+
+def _readable(video: Video) -> Iterator[Frame]:
+    # The pass that counts reports the damage.
+    with suppress(InputError):
+        yield from video.frames()

@@ -1,0 +1,40 @@
+"""Numbers and names as people read them."""
+
+import math
+import unicodedata
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def rounded(count: float, low: float, high: float) -> tuple[int, int, int]:
+    """Round to the precision that the range supports: 1,234 in 951 to 1,603 is 1,200."""
+    half_width = (high - low) / 2
+    step = 10 ** math.floor(math.log10(half_width / 2)) if half_width >= 20 else 1
+    # Outwards, but a bound that barely passes a step does not widen the range by a whole one.
+    lower, upper = math.floor(low / step + 0.25), math.ceil(high / step - 0.25)
+    return step * round(count / step), step * lower, step * upper
+
+
+def count_and_range(count: float, low: float, high: float) -> tuple[str, str]:
+    """Such as ("1,200", "900 to 1,600")."""
+    count, low, high = rounded(count, low, high)
+    return f"{count:,}", f"{low:,} to {high:,}"
+
+
+def running_time(seconds: float) -> str:
+    """Such as "1:02:03" or "0:00:00.5"."""
+    minutes, rest = divmod(round(seconds, 2), 60)
+    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:05.2f}".rstrip("0").rstrip(".")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which would move a terminal's cursor or forge a row."""
+    return "".join(
+        ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cs") else each for each in text
+    )
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    starts_formula = text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if starts_formula else text
