@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from roughcount.counting.count_map import region_shares
 from roughcount.inputs.labels import LabelledPhoto
 
+_FEWEST_TILES = 4
+
 Box = tuple[float, float, float, float]
 """Left, top, right, bottom."""
 
@@ -22,6 +24,8 @@ class Targets:
     high: NDArray[np.float64]
     size: tuple[float, float]
     exact: bool = False
+    tiles: bool = False
+    """The regions are small parts of a photo, and many of them may be empty."""
 
     @classmethod
     def of(cls, photo: LabelledPhoto) -> "Targets":
@@ -32,6 +36,7 @@ class Targets:
             high=np.array([label.high for label in consensus.values()], dtype=np.float64),
             size=photo.size,
             exact=all(label.exact for label in consensus.values()),
+            tiles=len(consensus) >= _FEWEST_TILES,
         )
 
     def __len__(self) -> int:
@@ -51,12 +56,12 @@ class Targets:
 
     def cropped(self, box: Box) -> "Targets":
         kept = self.inside(box)
-        return Targets(
+        return replace(
+            self,
             regions=self.regions[kept] - (box[0], box[1], 0, 0),
             low=self.low[kept],
             high=self.high[kept],
             size=(box[2] - box[0], box[3] - box[1]),
-            exact=self.exact,
         )
 
     def mirrored(self) -> "Targets":

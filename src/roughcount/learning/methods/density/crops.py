@@ -13,7 +13,10 @@ from roughcount.learning.split import Example
 from roughcount.learning.targets import Box, Targets
 
 _CANDIDATES = 3
-_EMPTY_TILES = 4
+# Crowd data has few close-ups, so some windows of finely tiled photos are enlarged much more.
+_CLOSE_UP_SHARE = 0.12
+_CLOSE_UP_ZOOMS = (1.3, 3.0)
+_FINE_TILES = 64
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ def draw_crop(
     """About `side` pixels square, or larger if the photo's labelled regions are."""
     size = example.photo.size
     scale = preprocessing.scale(size) * zoom ** random.uniform(-1, 1)
+    if zoom > 1 and len(targets) >= _FINE_TILES and random.random() < _CLOSE_UP_SHARE:
+        scale *= random.uniform(*_CLOSE_UP_ZOOMS)
     if is_empty(targets):
         box, targets = _empty_window(size, side / scale, random)
     else:
@@ -65,13 +70,12 @@ def is_empty(targets: Targets) -> bool:
 def _empty_window(
     size: tuple[int, int], side: float, random: np.random.Generator
 ) -> tuple[Box, Targets]:
-    """Any part of an empty photo is empty too. It is labelled in strips, as tiles are."""
+    """Any part of an empty photo is an empty tile."""
     width, height = min(side, size[0]), min(side, size[1])
     left, top = random.uniform(0, size[0] - width), random.uniform(0, size[1] - height)
-    strip = height / _EMPTY_TILES
-    regions = np.array([(0, index * strip, width, strip) for index in range(_EMPTY_TILES)])
-    zeros = np.zeros(_EMPTY_TILES)
-    return (left, top, left + width, top + height), Targets(regions, zeros, zeros, (width, height))
+    region, zero = np.array([[0, 0, width, height]]), np.zeros(1)
+    targets = Targets(region, zero, zero, (width, height), tiles=True)
+    return (left, top, left + width, top + height), targets
 
 
 def _labelled_window(targets: Targets, side: float, random: np.random.Generator) -> Box:

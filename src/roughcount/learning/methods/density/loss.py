@@ -12,7 +12,6 @@ _OFFSET = 3.0
 _SMOOTHING = 0.05
 # Anywhere in a range is nearly as good as its middle.
 _PULL_TO_MIDDLE = 0.25
-_FEWEST_TILES = 4
 _TILE_TOTAL_WEIGHT = 0.25
 
 
@@ -31,7 +30,7 @@ def count_loss(sums: torch.Tensor, targets: Targets, typical: float) -> torch.Te
     )
 
     def distance(counts: torch.Tensor) -> torch.Tensor:
-        if len(targets) >= _FEWEST_TILES:
+        if targets.tiles:
             return _tile_distance(sums, counts)
         gaps = torch.log(sums + _OFFSET) - torch.log(counts + _OFFSET)
         errors = functional.smooth_l1_loss(gaps, 0 * gaps, reduction="none", beta=_SMOOTHING)

@@ -26,8 +26,8 @@ _FEWEST_STEPS = 200
 _WEIGHT_DECAY = 0.02
 _WHITENING = 0.5
 # Tile counts say enough to move the encoder fast. One guess per photo would be learned by heart.
-_TILE_RATE = 1e-3
-_GUESS_RATE = 2e-4
+_TILE_RATE = 4e-4
+_GUESS_RATE = 1e-4
 _TRANSFORMER_RATE_SHARE = 0.1
 # A photo is drawn in proportion to this power of its count, and an empty one as if each person
 # falsely seen in its last window were this many.
@@ -63,7 +63,7 @@ class TunedLearner(Learner):
         self.plan = Plan(preprocessing, training, held_out, steps_per_epoch, steps)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        tiled_labels = np.mean([len(each) for each in self._targets]) > 16
+        tiled_labels = any(each.tiles for each in self._targets)
         rate = _TILE_RATE if tiled_labels else _GUESS_RATE
         if self.plan.preprocessing.tiled:
             rate *= _TRANSFORMER_RATE_SHARE
