@@ -53,7 +53,8 @@ def run(
     if not counter.card.calibration.supported:
         console.print("This model had too few photos to calibrate its range, which is a guess.")
     rows = rows_for(
-        to.format, Layout.of(has_video, zoning, bool(video["limits"]), bool(to.heatmaps))
+        to.format,
+        Layout.of(has_video, [zoning] if zoning else [], bool(video["limits"]), bool(to.heatmaps)),
     )
     # A service manager stops a stream with this signal, and deserves whole files as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -10,6 +10,7 @@ from roughcount.cli.convert import convert
 from roughcount.cli.count import count
 from roughcount.cli.evaluate import evaluate
 from roughcount.cli.example import example
+from roughcount.cli.serve import serve
 from roughcount.cli.train import train
 from roughcount.errors import RoughcountError
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (count, train, evaluate, convert, example):
+for command in (count, train, evaluate, convert, serve, example):
     app.command()(command)
 
 

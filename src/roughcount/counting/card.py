@@ -32,6 +32,8 @@ class TrainingRun(_Record):
     """One run of `train`. Tables are named without their folders, which may be private."""
 
     method: str
+    teacher: bool = False
+    """The run made a model that labelled tiles for a later run, not weights that it kept."""
     tables: tuple[str, ...]
     photos: int
     photo_guesses: int

@@ -57,9 +57,11 @@ class _Alarm:
 class Timeline:
     """Takes one video's records in order. It looks only backwards, so rows never wait."""
 
-    def __init__(self, every: float, limits: Mapping[str, float], hold: float) -> None:
+    def __init__(
+        self, every: float, limits: Mapping[str, float] | None = None, hold: float = 0
+    ) -> None:
         self._gap = longest_pause(every)
-        self._alarms = [_Alarm(zone, limit, hold) for zone, limit in limits.items()]
+        self._alarms = [_Alarm(zone, limit, hold) for zone, limit in (limits or {}).items()]
         self._recent: dict[str | None, deque[float]] = defaultdict(
             lambda: deque(maxlen=_SMOOTHED_FRAMES)
         )

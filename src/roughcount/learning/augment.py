@@ -1,9 +1,28 @@
-"""Changes to a picture that leave its count as it was."""
+"""Training pictures: a part of a photo, and changes that leave its count as it was."""
 
 import io
+import math
 
 import numpy as np
 from PIL import Image, ImageEnhance
+
+from roughcount.inputs.labels import LabelledPhoto
+from roughcount.inputs.photos import open_photo
+from roughcount.learning.targets import Box
+
+
+def cut_out(photo: LabelledPhoto, box: Box, size: tuple[int, int]) -> Image.Image:
+    """The `box` of the photo, resized to `size`."""
+    width, height = photo.size
+    needed = (
+        math.ceil(width * size[0] / (box[2] - box[0])),
+        math.ceil(height * size[1] / (box[3] - box[1])),
+    )
+    image = open_photo(photo.path, at_least=lambda _: needed).image
+    across, down = image.width / width, image.height / height
+    left, top = max(box[0] * across, 0), max(box[1] * down, 0)
+    right, bottom = min(box[2] * across, image.width), min(box[3] * down, image.height)
+    return image.resize(size, Image.Resampling.BICUBIC, (left, top, right, bottom))
 
 
 def jitter(image: Image.Image, random: np.random.Generator) -> Image.Image:

@@ -10,6 +10,7 @@ import torch
 from pydantic import BaseModel
 from torch import nn
 
+from roughcount.counting.card import Card
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.views import Reading, read_view
 from roughcount.learning.job import Job
@@ -32,6 +33,8 @@ class Plan:
     """How long to train when the user gives no budget."""
     most_steps: int | None = None
     """Where more steps only fit the labels' noise, a run with time to spare stops."""
+    teacher: Card | None = None
+    """A model whose maps made labels for this one. What it saw goes on the card."""
 
 
 class Learner(nn.Module, ABC):

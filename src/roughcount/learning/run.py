@@ -6,16 +6,15 @@ from contextlib import nullcontext
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
-from roughcount.counting.card import Card, TrainingRun, Validation, checksum
+from roughcount.counting.card import Card, TrainingRun, checksum
 from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
-from roughcount.counting.ranges import FEWEST_PHOTOS, Calibration
 from roughcount.learning import export
 from roughcount.learning.job import Job
 from roughcount.learning.learner import Learner
 from roughcount.learning.loop import fit
 from roughcount.learning.methods import find_method
 from roughcount.learning.training import Request, TrainingResult
-from roughcount.learning.validation import HeldOut
+from roughcount.learning.validation import HeldOut, Verdict, judge
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
 
@@ -42,7 +41,7 @@ def run(request: Request, progress: Progress) -> TrainingResult:
         progress=progress if leads else Progress(),
     )
     signature = _signature(request, settings.model_dump_json())
-    remarks: list[str] = []
+    verdict = None
     with workspace.claimed(signature, request.overwrite) if leads else nullcontext():
         # The other processes find the leader's decisions and caches, as a resumed run does.
         with accelerator.main_process_first():
@@ -52,12 +51,16 @@ def run(request: Request, progress: Progress) -> TrainingResult:
         before = HeldOut.read(learner) if leads and request.parent else None
         steps = fit(learner)
         if leads:
-            validation, calibration, remarks = _validate(learner, before)
-            _stage_model(request, learner, steps, validation, calibration)
+            learner.finish()
+            export.round_to_stored_precision(learner.network)
+            verdict = judge(learner, before)
+            _stage_model(request, learner, steps, verdict)
             workspace.publish(request.output)
         accelerator.wait_for_everyone()
     card = ModelFolder.open(request.output).card
-    return TrainingResult(request.output, card, tuple(remarks), leads)
+    if verdict is None:
+        return TrainingResult(request.output, card, (), {}, leads=False)
+    return TrainingResult(request.output, card, verdict.remarks, verdict.counts)
 
 
 def _signature(request: Request, settings: str) -> str:
@@ -72,51 +75,7 @@ def _signature(request: Request, settings: str) -> str:
     return digest.hexdigest()
 
 
-def _validate(
-    learner: Learner, before: HeldOut | None
-) -> tuple[Validation, Calibration, list[str]]:
-    """Finish the network and judge it. If it is worse than its parent, go back to that."""
-    job, remarks = learner.job, []
-    learner.finish()
-    export.round_to_stored_precision(learner.network)
-    everything = HeldOut.read(learner)
-    after = everything.unseen(job.seen_by_parent)
-    before = before.unseen(job.seen_by_parent) if before else None
-    if before and after and before.mae <= after.mae:
-        remarks.append(
-            f"Training did not help (mean error {after.mae:,.1f} against {before.mae:,.1f}), so "
-            "the new model keeps the weights that it started from, with a range for these photos."
-        )
-        job.load_parent(learner.network)
-        after = before
-
-    calibration = (after or everything).calibration()
-    if after is None and job.parent:
-        remarks.append(
-            "The starting model had already trained on the held-out photos, so this error "
-            "flatters, and the range is no narrower than the starting model's."
-        )
-        width = max(calibration.half_width, job.parent.card.calibration.half_width)
-        calibration = calibration.model_copy(update={"half_width": width})
-    if not calibration.supported:
-        remarks.append(
-            f"A 90% range needs {FEWEST_PHOTOS} held-out photos and there were "
-            f"{calibration.photos}, so the model gives a very wide range that is not calibrated."
-        )
-    if suspects := everything.suspects():
-        remarks.append("\n  ".join(["These guesses look wrong. Check them:", *suspects]))
-    if not any(label.exact for each in job.examples for label in each.photo.labels):
-        remarks.append(
-            "No label is marked exact, so the model can only be as right as the guesses are on "
-            "average."
-        )
-    scores = (after or everything).scores(learner.plan.trained_on, before.mae if before else None)
-    return scores, calibration, remarks
-
-
-def _stage_model(
-    request: Request, learner: Learner, steps: int, validation: Validation, calibration: Calibration
-) -> None:
+def _stage_model(request: Request, learner: Learner, steps: int, verdict: Verdict) -> None:
     job, plan, parent = learner.job, learner.plan, request.parent
     job.progress.update("Exporting", 0.0)
     folder = job.workspace.staged
@@ -124,34 +83,43 @@ def _stage_model(
     network = learner.network.cpu()
     export.write_weights(network, folder / WEIGHTS)
     export.write_graph(network, plan.preprocessing, folder / GRAPH)
-    view, _ = plan.preprocessing.read(plan.held_out[-1].photo.path)
+    view, _ = plan.preprocessing.read(max(plan.held_out, key=lambda e: e.total.count).photo.path)
     export.check_graph(network, plan.preprocessing, folder / GRAPH, view)
 
-    labels = [label for each in plan.trained_on for label in each.photo.labels]
+    lessons = [
+        each.model_copy(update={"teacher": True})
+        for each in (plan.teacher.history if plan.teacher else ())
+    ]
+    this_run = _describe(request, learner, steps, verdict)
+    card = Card(
+        method=request.method,
+        licence=request.licence or _UNSTATED_LICENCE,
+        preprocessing=plan.preprocessing,
+        calibration=verdict.calibration,
+        settings=learner.card_settings.model_dump(mode="json"),
+        checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
+        history=(*(parent.card.history if parent else ()), *lessons, this_run),
+    )
+    (folder / CARD).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    job.progress.update("Exporting", 1.0)
+
+
+def _describe(request: Request, learner: Learner, steps: int, verdict: Verdict) -> TrainingRun:
+    trained_on = learner.plan.trained_on
+    labels = [label for each in trained_on for label in each.photo.labels]
     whole = [label for label in labels if label.region is None]
-    this_run = TrainingRun(
+    return TrainingRun(
         method=request.method,
         tables=tuple(table.name for table in request.tables),
-        photos=len(plan.trained_on),
+        photos=len(trained_on),
         photo_guesses=sum(not label.exact for label in whole),
         photo_counts=sum(label.exact for label in whole),
         region_labels=len(labels) - len(whole),
         seed=request.seed,
         steps=steps,
-        minutes=round(job.budget.elapsed() / 60, 1),
-        device=job.device.type,
+        minutes=round(request.budget.elapsed() / 60, 1),
+        device=learner.job.device.type,
         notes=request.notes,
-        validation=validation,
-        fingerprints=tuple(sorted({each.fingerprint for each in plan.trained_on})),
+        validation=verdict.scores,
+        fingerprints=tuple(sorted({each.fingerprint for each in trained_on})),
     )
-    card = Card(
-        method=request.method,
-        licence=request.licence or _UNSTATED_LICENCE,
-        preprocessing=plan.preprocessing,
-        calibration=calibration,
-        settings=learner.card_settings.model_dump(mode="json"),
-        checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
-        history=(*(parent.card.history if parent else ()), this_run),
-    )
-    (folder / CARD).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    job.progress.update("Exporting", 1.0)

@@ -23,7 +23,6 @@ class Targets:
     low: NDArray[np.float64]
     high: NDArray[np.float64]
     size: tuple[float, float]
-    exact: bool = False
     tiles: bool = False
     """The regions are small parts of a photo, and many of them may be empty."""
 
@@ -35,9 +34,16 @@ class Targets:
             low=np.array([label.low for label in consensus.values()], dtype=np.float64),
             high=np.array([label.high for label in consensus.values()], dtype=np.float64),
             size=photo.size,
-            exact=all(label.exact for label in consensus.values()),
             tiles=len(consensus) >= _FEWEST_TILES,
         )
+
+    @classmethod
+    def spanning(cls, photo: LabelledPhoto) -> "Targets":
+        """Like `of`, but from the lowest guess at each region to the highest."""
+        guesses = photo.labels_by_region().values()
+        low = np.array([min(label.low for label in labels) for labels in guesses], np.float64)
+        high = np.array([max(label.high for label in labels) for labels in guesses], np.float64)
+        return replace(cls.of(photo), low=low, high=high)
 
     def __len__(self) -> int:
         return len(self.regions)
@@ -45,6 +51,29 @@ class Targets:
     @property
     def midpoints(self) -> NDArray[np.float64]:
         return (self.low + self.high) / 2
+
+    @property
+    def empty(self) -> bool:
+        """Whether a label says that the whole picture holds nothing."""
+        whole = (self.regions[:, 2:] >= self.size).all(axis=1)
+        return bool((whole & (self.high == 0)).any())
+
+    def box(self, index: int) -> Box:
+        x, y, width, height = self.regions[index]
+        return x, y, x + width, y + height
+
+    def window(self, anchor: int, size: tuple[float, float], random: np.random.Generator) -> Box:
+        """The bounds of the regions in a random window of about `size` that holds `anchor`."""
+        starts, lengths = self.regions[:, :2], self.regions[:, 2:]
+        # Half a region more, since the regions that the far edges cut are left out.
+        window = np.maximum(size + lengths[anchor] / 2, lengths[anchor])
+        corner = starts[anchor] - random.random(2) * (window - lengths[anchor])
+        corner = np.maximum(np.minimum(corner, self.size - window), 0)
+        corner = starts[(starts >= np.minimum(corner, starts[anchor])).all(axis=1)].min(axis=0)
+        inside = self.inside((corner[0], corner[1], *(corner + window)))
+        inside[anchor] = True
+        (left, top), (right, bottom) = starts[inside].min(0), (starts + lengths)[inside].max(0)
+        return left, top, right, bottom
 
     def inside(self, box: Box) -> NDArray[np.bool_]:
         """Which regions lie wholly within `box`, give or take rounding."""
@@ -71,6 +100,13 @@ class Targets:
 
     def sums(self, maps: torch.Tensor) -> torch.Tensor:
         """What `maps` (..., rows, columns) count in each region: shape (..., n)."""
-        shares = region_shares(self.regions, self.size, (maps.shape[-2], maps.shape[-1]))
-        rows, columns = (torch.from_numpy(each).float().to(maps.device) for each in shares)
-        return ((rows @ maps) * columns).sum(dim=-1)
+        return region_sums(maps, self.regions, self.size)
+
+
+def region_sums(
+    maps: torch.Tensor, regions: NDArray[np.float64], size: tuple[float, float]
+) -> torch.Tensor:
+    """`CountMap.region_counts` with a gradient, for maps that cover a picture of `size`."""
+    shares = region_shares(regions, size, (maps.shape[-2], maps.shape[-1]))
+    rows, columns = (torch.from_numpy(each).float().to(maps.device) for each in shares)
+    return ((rows @ maps) * columns).sum(dim=-1)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from roughcount.learning.split import Example, survey
 from roughcount.learning.workspace import check_output
 from roughcount.progress import Progress
 
+_DEFAULT_METHOD = "density"
 _FEWEST_PHOTOS = 3
 _TRAINING_PACKAGES = ("torch", "timm", "accelerate", "onnxscript", "safetensors")
 HOW_TO_INSTALL = (
@@ -31,17 +32,17 @@ class Request:
 
     tables: list[Path]
     examples: list[Example]
-    validation: list[Example]
     output: Path
-    method: str
-    parent: ModelFolder | None
-    preset: str | None
     settings: Mapping[str, Any]
     budget: Budget
     seed: int
-    overwrite: bool
-    licence: str | None
-    notes: str
+    validation: list[Example] = field(default_factory=list)
+    method: str = _DEFAULT_METHOD
+    parent: ModelFolder | None = None
+    preset: str | None = None
+    overwrite: bool = False
+    licence: str | None = None
+    notes: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class TrainingResult:
     card: Card
     remarks: tuple[str, ...]
     """What the user should know about the model and the labels."""
+    held_out: Mapping[Path, float]
+    """Counts of the validation photos, by weights that never saw their labels."""
     leads: bool = True
     """False in all but one of the processes that `accelerate launch` starts."""
 
@@ -111,7 +114,7 @@ def train(
         examples=examples,
         validation=validation,
         output=output,
-        method=method or (parent.card.method if parent else "density"),
+        method=method or (parent.card.method if parent else _DEFAULT_METHOD),
         parent=parent,
         preset=preset,
         settings={**(settings or {}), **({"backbone": backbone} if backbone else {})},

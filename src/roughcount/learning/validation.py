@@ -1,6 +1,7 @@
 """What the held-out photos say: the model's error, its range, and labels that look wrong."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,3 +76,55 @@ class HeldOut:
             if gaps[index] > bar and not (example := self.examples[index]).total.exact
         ]
         return lines[:_SUSPECTS_LISTED]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    scores: Validation
+    calibration: Calibration
+    counts: dict[Path, float]
+    remarks: tuple[str, ...]
+
+
+def judge(learner: Learner, before: HeldOut | None) -> Verdict:
+    """Score the trained network. If it is worse than it was `before`, go back to its parent."""
+    job, remarks = learner.job, []
+    everything = HeldOut.read(learner)
+    after = everything.unseen(job.seen_by_parent)
+    before = before.unseen(job.seen_by_parent) if before else None
+    if before and after and before.mae <= after.mae:
+        remarks.append(
+            f"Training did not help (mean error {after.mae:,.1f} against {before.mae:,.1f}), so "
+            "the new model keeps the weights that it started from, with a range for these photos."
+        )
+        job.load_parent(learner.network)
+        after = before
+
+    judged = after or everything
+    calibration = judged.calibration()
+    if after is None and job.parent:
+        remarks.append(
+            "The starting model had already trained on the held-out photos, so this error "
+            "flatters, and the range is no narrower than the starting model's."
+        )
+        width = max(calibration.half_width, job.parent.card.calibration.half_width)
+        calibration = calibration.model_copy(update={"half_width": width})
+    if not calibration.supported:
+        remarks.append(
+            f"A 90% range needs {FEWEST_PHOTOS} held-out photos and there were "
+            f"{calibration.photos}, so the model gives a very wide range that is not calibrated."
+        )
+    if suspects := everything.suspects():
+        remarks.append("\n  ".join(["These guesses look wrong. Check them:", *suspects]))
+    if not any(label.exact for each in job.examples for label in each.photo.labels):
+        remarks.append(
+            "No label is marked exact, so the model can only be as right as the guesses are on "
+            "average."
+        )
+    paths = [each.photo.path for each in judged.examples]
+    return Verdict(
+        judged.scores(learner.plan.trained_on, before.mae if before else None),
+        calibration,
+        dict(zip(paths, judged.counts.tolist(), strict=True)),
+        tuple(remarks),
+    )

@@ -25,10 +25,14 @@ class Layout:
     heatmaps: bool = False
 
     @classmethod
-    def of(cls, video: bool, zoning: "Zoning | None", events: bool, heatmaps: bool) -> "Layout":
-        names = tuple(zoning.names) if zoning else ()
-        with_area = tuple(name for name in names if zoning and zoning.zones.zones[name].area_m2)
-        return cls(video, names, with_area, events, heatmaps)
+    def of(
+        cls, video: bool, zonings: list["Zoning"], events: bool = False, heatmaps: bool = False
+    ) -> "Layout":
+        zones = [(name, each.zones.zones[name]) for each in zonings for name in each.names]
+        names = tuple(dict.fromkeys(name for name, _ in zones))
+        return cls(
+            video, names, tuple(name for name, zone in zones if zone.area_m2), events, heatmaps
+        )
 
 
 class Rows(Protocol):

@@ -7,8 +7,7 @@ import numpy as np
 from PIL import Image
 
 from roughcount.counting.preprocessing import Pixels, Preprocessing
-from roughcount.inputs.photos import open_photo
-from roughcount.learning.augment import jitter
+from roughcount.learning.augment import cut_out, jitter
 from roughcount.learning.split import Example
 from roughcount.learning.targets import Box, Targets
 
@@ -38,7 +37,7 @@ def draw_crop(
     scale = preprocessing.scale(size) * zoom ** random.uniform(-1, 1)
     if zoom > 1 and len(targets) >= _FINE_TILES and random.random() < _CLOSE_UP_SHARE:
         scale *= random.uniform(*_CLOSE_UP_ZOOMS)
-    if is_empty(targets):
+    if targets.empty:
         box, targets = _empty_window(size, side / scale, random)
     else:
         box = _labelled_window(targets, side / scale, random)
@@ -50,21 +49,10 @@ def draw_crop(
     step = preprocessing.multiple
     width, height = (max(1, round(length / step)) * step for length in wanted)
 
-    needed = (math.ceil(size[0] * scale), math.ceil(size[1] * scale))
-    image = open_photo(example.photo.path, at_least=lambda _: needed).image
-    across, down = image.width / size[0], image.height / size[1]
-    left, top = max(box[0] * across, 0), max(box[1] * down, 0)
-    right, bottom = min(box[2] * across, image.width), min(box[3] * down, image.height)
-    image = image.resize((width, height), Image.Resampling.BICUBIC, (left, top, right, bottom))
+    image = cut_out(example.photo, box, (width, height))
     if random.random() < 0.5:
         image, targets = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), targets.mirrored()
     return Crop(np.array(jitter(image, random)), targets)
-
-
-def is_empty(targets: Targets) -> bool:
-    """Whether the label says that the whole photo holds nothing."""
-    whole = (targets.regions[:, 2:] >= targets.size).all(axis=1)
-    return bool((whole & (targets.high == 0)).any())
 
 
 def _empty_window(
@@ -80,18 +68,8 @@ def _empty_window(
 
 def _labelled_window(targets: Targets, side: float, random: np.random.Generator) -> Box:
     """The bounds of the regions in a random window, with a leaning towards crowded ones."""
-    starts, lengths = targets.regions[:, :2], targets.regions[:, 2:]
-    ends = starts + lengths
-    boxes: list[Box] = []
-    for anchor in random.integers(len(targets), size=_CANDIDATES):
-        # Half a region more, since the regions that the far edges cut are left out.
-        window = np.maximum(side + lengths[anchor] / 2, lengths[anchor])
-        corner = starts[anchor] - random.random(2) * (window - lengths[anchor])
-        corner = np.maximum(np.minimum(corner, targets.size - window), 0)
-        corner = starts[(starts >= np.minimum(corner, starts[anchor])).all(axis=1)].min(axis=0)
-        inside = targets.inside((*corner, *(corner + window)))
-        inside[anchor] = True
-        boxes.append((*starts[inside].min(axis=0), *ends[inside].max(axis=0)))
+    anchors = random.integers(len(targets), size=_CANDIDATES)
+    boxes = [targets.window(anchor, (side, side), random) for anchor in anchors]
     weights = np.array(
         [1 + math.sqrt(targets.midpoints[targets.inside(box)].sum()) for box in boxes]
     )

@@ -14,7 +14,7 @@ from roughcount.learning.methods.density.assembly import (
     preprocessing_for,
     stitch,
 )
-from roughcount.learning.methods.density.crops import Crop, draw_crop, is_empty
+from roughcount.learning.methods.density.crops import Crop, draw_crop
 from roughcount.learning.methods.density.loss import count_loss, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.settings import Settings
@@ -117,5 +117,5 @@ class TunedLearner(Learner):
 def _steps_to_cover(targets: Targets, scale: float, batch_pixels: float) -> float:
     """How many steps see as many pixels as the photo has. A labelled region is never cut."""
     region_pixels = float(np.median(targets.regions[:, 2:].prod(axis=1))) * scale**2
-    step_pixels = batch_pixels if is_empty(targets) else max(batch_pixels, region_pixels)
+    step_pixels = batch_pixels if targets.empty else max(batch_pixels, region_pixels)
     return targets.size[0] * targets.size[1] * scale**2 / step_pixels

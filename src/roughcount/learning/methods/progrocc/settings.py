@@ -1,0 +1,55 @@
+"""The settings of ProgRoCC. docs/progrocc.md explains each."""
+
+from typing import Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    backbone: str = "ViT-B-16-quickgelu"
+    weights: str | None = "openai"
+    prompt: str = Field(
+        "The number of people in the photo is approximately {}", pattern=r"^[^{}]*\{\}[^{}]*$"
+    )
+    decoding: Literal["progressive", "flat"] = "progressive"
+    contrastive_weight: NonNegativeFloat = 0.0
+    stage_weight: NonNegativeFloat = 1.0
+    adapter: bool = True
+    adapter_pairs: PositiveInt = 3000
+    adapter_threshold: PositiveFloat = 0.14
+    adapter_mix: float = Field(0.1, ge=0, le=1)
+    tuned_blocks: PositiveInt = 1
+    cache: bool = True
+    batch: int = Field(64, ge=2)
+    learning_rate: PositiveFloat = 1e-4
+    decay: bool = True
+    megapixels: float = Field(0.5, ge=0.001)
+    teacher: str | None = None
+    teacher_backbone: str = "convnext_atto.d2_in1k"
+
+    @model_validator(mode="after")
+    def _has_a_loss(self) -> Self:
+        if not self.contrastive_weight and not self.stage_weight:
+            raise ValueError("contrastive_weight and stage_weight cannot both be 0")
+        return self
+
+
+PAPER = {
+    "contrastive_weight": 1.0,
+    "stage_weight": 0.0,
+    "tuned_blocks": 12,
+    "cache": False,
+    "batch": 128,
+    "learning_rate": 1e-7,
+    "decay": False,
+}
