@@ -1,4 +1,3 @@
-import os
 import shutil
 from functools import partial
 from pathlib import Path
@@ -22,13 +21,6 @@ def part(tmp_path):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
-
-
-@pytest.fixture
-def real_data():
-    if not os.environ.get("ROUGHCOUNT_DATA"):
-        pytest.skip("ROUGHCOUNT_DATA is not set")
-    return Path(os.environ["ROUGHCOUNT_DATA"])
 
 
 def counts(table):

@@ -71,7 +71,7 @@ def parse_zones(data: bytes, name: str) -> Zones:
     picture = shapely.box(0, 0, *zones.size)
     for zone_name, zone in zones.zones.items():
         # Corners written as fractions of the picture enclose less than a pixel.
-        if shapely.Polygon(zone.points).intersection(picture).area <= min(1, picture.area / 1e6):
+        if shapely.Polygon(zone.points).intersection(picture).area <= min(1, picture.area / 1e4):
             raise InputError(
                 f"{name}: zone {zone_name!r} covers nothing of a {zones.size[0]:g} x "
                 f"{zones.size[1]:g} picture. Give its points in pixels."

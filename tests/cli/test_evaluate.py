@@ -1,0 +1,49 @@
+import csv
+import json
+
+import pytest
+from support.commands import run
+from support.ink import save_squares, write_ink_model
+
+import roughcount
+from roughcount.counting.card import fingerprint
+
+
+def test_scores_worked_out_by_hand(tmp_path):
+    for name, number in {"a": 10, "b": 100, "<img src=x>": 200}.items():
+        save_squares(tmp_path / f"{name}.png", number)
+    (tmp_path / "t.csv").write_text("image,count\na.png,10\nb.png,100-106\n<img src=x>.png,160\n")
+    model = write_ink_model(tmp_path / "model", seen=[fingerprint(tmp_path / "a.png")])
+    result = run(
+        "evaluate", "t.csv", "--model", model, "--format", "json", "--predictions", "p.csv",
+        "--report", "r.html", cwd=tmp_path,
+    )  # fmt: skip
+
+    scores = json.loads(result.stdout)
+    expected = {"photos": 3, "mae": 43 / 3, "rmse": (1609 / 3) ** 0.5, "bias": 37 / 3}
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert (scores["coverage"], scores["trained_on"]) == (pytest.approx(2 / 3), 1)
+    assert [band["photos"] for band in scores["bands"]] == [1, 2, 0, 0, 0, 0]
+    assert "trained on 1 of these 3" in result.stderr
+    rows = csv.DictReader((tmp_path / "p.csv").read_text().splitlines())
+    assert [(row["label"], row["count"]) for row in rows][1] == ("103.0", "100.0")
+    report = (tmp_path / "r.html").read_text()
+    assert "<img src=x>" not in report and "&lt;img src=x&gt;" in report
+    assert report.count('src="data:image/jpeg') == 3
+
+
+def test_rectangles_are_scored_where_they_lie(ink, tmp_path):
+    save_squares(tmp_path / "a.png", 24)
+    (tmp_path / "t.csv").write_text("image,count,x,y,width,height\na.png,10,16,0,64,192\n")
+    assert roughcount.evaluate(tmp_path / "t.csv", ink).scores.bias == pytest.approx(2)
+
+
+def test_a_photo_that_fails_to_decode_is_reported_not_dropped(ink_model, tmp_path):
+    save_squares(tmp_path / "a.png", 10)
+    data = save_squares(tmp_path / "b.png", 10).read_bytes()
+    (tmp_path / "b.png").write_bytes(data[:60] + bytes(40) + data[100:])
+    (tmp_path / "t.csv").write_text("image,count\na.png,10\nb.png,10\n")
+    result = run("evaluate", "t.csv", "--model", ink_model, cwd=tmp_path)
+    assert result.returncode == 1
+    assert "b.png" in result.stderr
+    assert result.stdout.splitlines()[1].split() == ["All", "1", "0.0", "0.0", "+0.0", "100%"]

@@ -1,0 +1,97 @@
+"""The model that ships, on the faults that users of other counters report."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.commands import json_lines, run
+
+from roughcount.counting.evaluation import evaluate_photos
+from roughcount.inputs.conversion import convert
+from roughcount.inputs.drawn_scene import draw_scene
+from roughcount.inputs.label_table import read_labels
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return draw_scene(120).image
+
+
+@pytest.mark.parametrize("colour", ["black", "white", (20, 90, 200)])
+def test_a_blank_picture_counts_zero(bundled, colour):
+    estimate = bundled.count(Image.new("RGB", (1280, 720), colour))
+    assert (estimate.count, estimate.low, estimate.high, estimate.map.sum()) == (0, 0, 0, 0)
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (3, 900), (900, 3), (50, 70), (300, 301)])
+def test_no_picture_gives_a_negative_count(bundled, shape):
+    estimate = bundled.count(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
+    assert 0 <= estimate.low <= estimate.count <= estimate.high
+    assert estimate.map.cells.min() >= 0
+
+
+def test_a_path_an_image_and_an_array_agree_and_the_map_sums_to_the_count(bundled, scene, tmp_path):
+    scene.save(tmp_path / "scene.png")
+    estimates = [bundled.count(each) for each in (tmp_path / "scene.png", scene, np.array(scene))]
+    assert len({each.count for each in estimates}) == 1
+    assert np.asarray(estimates[0].map).sum() == pytest.approx(estimates[0].count)
+
+
+def test_the_example_is_counted_about_right(tmp_path):
+    assert "120 people" in run("example", cwd=tmp_path).stdout
+    result = run("count", "example.jpg", "--heatmaps", "heat", "--format", "jsonl", cwd=tmp_path)
+    [record] = json_lines(result.stdout)
+    assert record["count"] == pytest.approx(120, rel=0.12)
+    assert record["low"] < 120 < record["high"]
+    assert (tmp_path / record["heatmap"]).is_file()
+
+
+def test_photos_of_different_sizes_count_as_they_do_alone(bundled, scene, tmp_path):
+    for index, size in enumerate([(320, 240), (200, 400), (333, 217)]):
+        scene.resize(size).save(tmp_path / f"{index}.jpg")
+    records = json_lines(run("count", tmp_path, "--format", "jsonl").stdout)
+    assert [each["count"] for each in records] == pytest.approx(
+        [bundled.count(tmp_path / f"{index}.jpg").count for index in range(3)], abs=0.01
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_48_megapixel_photo_needs_no_pytorch_no_network_and_under_a_gigabyte(scene, tmp_path):
+    scene.resize((8000, 6000), Image.Resampling.NEAREST).save(tmp_path / "phone.jpg")
+    script = """
+import os, sys
+def forbid(event, _):
+    assert not event.startswith("socket."), event
+sys.addaudithook(forbid)
+import roughcount
+assert roughcount.load().count("phone.jpg").count > 60
+assert "torch" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+    (home := tmp_path / "home").mkdir()
+    environment = {"HOME": str(home), "PATH": os.defpath}
+    peak_kilobytes = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment
+    )
+    assert int(peak_kilobytes) < 1_000_000
+    assert not list(home.iterdir())
+
+
+def test_the_folder_is_small_and_says_what_it_saw(bundled):
+    files = list(bundled.folder.path.iterdir())
+    assert sum(each.stat().st_size for each in files) < 30_000_000
+    assert not any(b"site-packages" in each.read_bytes() for each in files)
+    assert "ShanghaiTech" in bundled.card.history[0].notes
+    assert bundled.card.calibration.supported
+
+
+@pytest.mark.parametrize("part", ["part_A", "part_B"])
+def test_real_crowds_are_counted_far_better_than_by_a_constant(bundled, real_data, tmp_path, part):
+    convert(real_data / "shanghaitech" / part, tmp_path)
+    result = evaluate_photos(read_labels([tmp_path / "test.csv"])[::20], bundled)
+    labels = np.array([each.label for each in result.predictions])
+    assert result.trained_on == 0
+    assert result.scores.mae < 0.5 * np.abs(labels - np.median(labels)).mean()

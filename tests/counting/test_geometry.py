@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from roughcount.counting.count_map import CountMap
+from roughcount.counting.preprocessing import Preprocessing, cut_tiles, join_tiles
+from roughcount.counting.views import read_view
+from roughcount.inputs.labels import Label, LabelledPhoto, Region
+
+sides = st.integers(1, 30)
+
+
+def random_map(rows, columns):
+    cells = np.random.default_rng(rows * columns).random((rows, columns), np.float32)
+    return CountMap(cells, (1000, 700))
+
+
+def test_a_region_takes_partial_cells_by_area():
+    count_map = CountMap(np.array([[4, 8], [0, 12]], np.float32), (200, 100))
+    regions = [(0, 0, 100, 50), (50, 0, 100, 25), (150, 25, 50, 75), (0, 0, 200, 100)]
+    assert count_map.region_counts(regions).tolist() == [4, 3, 8, 24]
+    assert np.sum(count_map) == np.asarray(count_map).sum() == count_map.sum() == 24
+
+
+@given(sides, sides, sides, sides)
+def test_resampling_keeps_the_sum(rows, columns, new_rows, new_columns):
+    count_map = random_map(rows, columns)
+    resampled = count_map.resampled(new_rows, new_columns)
+    assert resampled.shape == (new_rows, new_columns)
+    assert resampled.sum() == pytest.approx(count_map.sum(), rel=1e-5)
+
+
+@given(sides, sides, st.floats(0, 1000), st.floats(0, 700))
+def test_four_quarters_add_up(rows, columns, x, y):
+    count_map = random_map(rows, columns)
+    right, below = 1000 - x, 700 - y
+    quarters = [(0, 0, x, y), (x, 0, right, y), (0, y, x, below), (x, y, right, below)]
+    assert count_map.region_counts(quarters).sum() == pytest.approx(count_map.sum())
+
+
+@given(st.integers(1, 10**6), st.integers(1, 20_000), st.sampled_from([16, 336]))
+def test_any_photo_gets_a_bounded_view_in_whole_steps(width, height, multiple):
+    preprocessing = Preprocessing(min_pixels=500_000, max_pixels=1_500_000, multiple=multiple)
+    view = preprocessing.input_size((width, height))
+    assert min(view) > 0
+    assert view[0] % multiple == view[1] % multiple == 0
+    assert view[0] * view[1] <= 2 * preprocessing.max_pixels
+    assert sorted(preprocessing.input_size((height, width))) == sorted(view)
+
+
+def test_tiles_join_as_they_were_cut():
+    pixels = np.random.default_rng(0).integers(0, 255, (8, 12, 3), np.uint8)
+    tiles = cut_tiles(pixels, 4)
+    assert np.array_equal(tiles[1, 2], pixels[4:8, 8:12])
+    assert np.array_equal(join_tiles(tiles), pixels)
+
+
+def test_a_saturated_tile_is_split_and_never_clipped():
+    answers = iter([999, 400, 500, 999, 100, 200, 300, 450, 600, 7])
+
+    def network(_):
+        return np.array([[next(answers)]], np.float32), np.zeros(1, np.float32)
+
+    preprocessing = Preprocessing(
+        min_pixels=1, max_pixels=1, multiple=8, tiled=True, tile_capacity=900
+    )
+    cells, _ = read_view(network, preprocessing, np.zeros((8, 16, 3), np.uint8))
+    assert cells[0] == pytest.approx([400 + 500 + (100 + 200 + 300 + 450) + 600, 7])
+
+
+@pytest.mark.parametrize(
+    ("labels", "total"),
+    [
+        ([Label(100, 100), Label(110, 110), Label(3000, 3000)], 110),
+        ([Label(100, 100), Label(90, 90, exact=True)], 90),
+        ([Label(300, 400)], 350),
+        ([Label(5, 5, Region(0, 0, 50, 50)), Label(40, 40)], 40),
+        ([Label(n, n, Region(x, 0, 50, 50)) for n, x in ((1, 0), (20, 25), (300, 50))], 301),
+    ],
+)
+def test_a_total_counts_nobody_twice(tmp_path, labels, total):
+    assert LabelledPhoto(tmp_path, (100, 50), tuple(labels)).total().count == total

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from roughcount.counting.ranges import Calibration, Familiarity, calibrate
+
+
+def noisy_counts(random, photos):
+    truth = np.exp(random.uniform(2, 8, photos))
+    return truth * np.exp(random.normal(0, 0.15, photos)), truth
+
+
+def features(photos):
+    return np.random.default_rng(1).normal(size=(photos, 32)).astype(np.float32)
+
+
+@pytest.mark.parametrize("photos", [9, 19, 199])
+def test_nine_in_ten_new_photos_lie_inside(photos):
+    random, inside = np.random.default_rng(0), []
+    for _ in range(300):
+        calibration = calibrate(*noisy_counts(random, photos), features(photos))
+        for count, truth in zip(*noisy_counts(random, 20), strict=True):
+            low, high = calibration.range(count)
+            inside.append(low <= truth <= high)
+    assert np.mean(inside) == pytest.approx(0.9, abs=0.02)
+
+
+def test_empty_photos_do_not_narrow_the_range_of_a_crowd():
+    counts, truth = noisy_counts(np.random.default_rng(0), 30)
+    padded = calibrate([*counts, *[0] * 300], [*truth, *[0] * 300], features(330))
+    assert padded.half_width == calibrate(counts, truth, features(30)).half_width
+
+
+def test_too_few_photos_support_no_tight_range():
+    calibration = calibrate([100] * 8, [100] * 8, features(8))
+    low, high = calibration.range(100)
+    assert not calibration.supported
+    assert low < 25 and high > 400
+
+
+def test_strangers_get_a_wider_range():
+    known, fresh = np.split(features(240), [40])
+    familiarity = Familiarity.fit(known)
+    assert np.mean([familiarity.unfamiliarity(each) <= 1 for each in fresh]) > 0.75
+    stranger = familiarity.unfamiliarity(fresh[0] + 3)
+    calibration = Calibration(offset=5, half_width=0.2, photos=40)
+    assert np.ptp(calibration.range(100, stranger)) > 1.5 * np.ptp(calibration.range(100))
+
+
+@given(st.floats(0, 1e7), st.floats(0, 5), st.floats(0, 100))
+def test_a_range_holds_its_count_and_is_never_negative(count, half_width, unfamiliarity):
+    low, high = Calibration(offset=5, half_width=half_width, photos=9).range(count, unfamiliarity)
+    assert 0 <= low <= count <= high

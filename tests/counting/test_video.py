@@ -1,0 +1,160 @@
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from support.ink import SIZE, squares
+from support.videos import Camera, write_video
+
+from roughcount.counting.batch import Batch
+from roughcount.counting.records import Record
+from roughcount.counting.timeline import Timeline, is_blacked_out
+from roughcount.inputs.addresses import redacted
+from roughcount.inputs.discovery import discover
+from roughcount.inputs.video import Video
+
+
+def count(counter, source, **options):
+    return [record for _, record, _ in Batch(counter, **options).run(list(discover([source])))]
+
+
+def rising(seconds):
+    return [squares(10 + 10 * (frame // 5)) for frame in range(5 * seconds)]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".avi", ".webm", ".ts"])
+def test_each_container_is_counted_once_a_second(ink, tmp_path, suffix):
+    records = count(ink, write_video(tmp_path / f"a b{suffix}", rising(3)))
+    assert [each.time for each in records] == pytest.approx([0, 1, 2])
+    assert [each.estimate.count for each in records] == pytest.approx([10, 20, 30], abs=2)
+
+
+def test_sampling_follows_timestamps_and_repeats_no_frame(ink, tmp_path):
+    times = [0, 0.1, 0.2, 0.3, 1.4, 1.5, 5.2, 6.0]
+    video = write_video(tmp_path / "a.mkv", [squares(10 * n) for n in range(1, 9)], times)
+    records = count(ink, video)
+    assert [each.time for each in records] == pytest.approx([0, 1.4, 5.2, 6])
+    assert [each.estimate.count for each in records] == pytest.approx([10, 50, 70, 80], abs=2)
+
+
+@pytest.mark.parametrize("rotation", [90, 180, -90])
+def test_a_rotated_clip_comes_out_upright(tmp_path, rotation):
+    stored = squares(30).rotate(-rotation, expand=True)
+    with Video(write_video(tmp_path / "a.mp4", [stored], rotation=rotation)) as video:
+        upright = next(video.frames()).image()
+    assert np.abs(np.array(upright, float) - np.array(squares(30))).mean() < 3
+
+
+def test_the_clock_comes_from_the_file_or_an_option(ink, tmp_path):
+    recorded = {"creation_time": "2026-05-01T18:30:00Z"}
+    video = write_video(tmp_path / "a.mp4", rising(2), metadata=recorded)
+    assert count(ink, video)[1].clock == datetime(2026, 5, 1, 18, 30, 1, tzinfo=UTC)
+    assert count(ink, video, start=datetime(2020, 1, 1))[1].clock == datetime(2020, 1, 1, 0, 0, 1)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".webm"])
+def test_a_truncated_file_gives_its_rows_and_then_an_error(ink, tmp_path, suffix):
+    options = {"movflags": "faststart"} if suffix == ".mp4" else None
+    video = write_video(tmp_path / f"a{suffix}", rising(16), options=options)
+    video.write_bytes(video.read_bytes()[: int(0.7 * video.stat().st_size)])
+    *rows, last = count(ink, video)
+    assert 2 <= len(rows) < 16
+    assert [each.estimate.count for each in rows] == pytest.approx(
+        [10 + 10 * int(each.time) for each in rows], abs=3
+    )
+    assert video.name in last.error
+
+
+def test_a_file_that_is_no_video_is_an_error(ink, tmp_path):
+    (tmp_path / "a.mp4").write_text("notes")
+    [record] = count(ink, tmp_path / "a.mp4")
+    assert "cannot be opened as video" in record.error
+
+
+def test_a_blackout_is_not_an_empty_platform(ink, tmp_path):
+    dead = Image.new("RGB", SIZE, (8, 8, 8))
+    ImageDraw.Draw(dead).text((4, 4), "18:30:00", "white")
+    video = write_video(tmp_path / "a.mp4", [squares(20)] * 5 + [dead] * 5 + [squares(40)] * 5)
+    before, during, after = (each.as_json() for each in count(ink, video))
+    assert during == {
+        "path": str(video), "time": 1, "count": None, "low": None, "high": None, "blackout": True
+    }  # fmt: skip
+    assert (before["smoothed"], after["smoothed"]) == pytest.approx((20, 40), abs=2)
+
+
+def test_a_dim_scene_is_no_blackout():
+    assert not is_blacked_out(squares(60).point(lambda level: level // 8))
+
+
+def feed(ink, counts, times=None):
+    timeline = Timeline(1, {"total": 50}, hold=3)
+    return [
+        timeline.add(Record("a", ink.count(squares(number)), time=float(second)))
+        for number, second in zip(counts, times or range(len(counts)), strict=True)
+    ]
+
+
+def events(records):
+    return [(each.time, event.state) for each in records for event in each.events]
+
+
+def test_a_spike_is_smoothed_away_and_raises_no_event(ink):
+    records = feed(ink, [10, 10, 10, 200, 10, 10, 10])
+    assert [each.smoothed for each in records] == [10] * 7
+    assert not events(records)
+
+
+def test_a_count_that_hovers_at_the_limit_does_not_flap(ink):
+    counts = [55] * 5 + ([47] * 6 + [53] * 6) * 2 + [20] * 7
+    assert events(feed(ink, counts)) == [(3, "above"), (34, "clear")]
+
+
+def test_a_gap_is_not_time_above_the_limit(ink):
+    assert not events(feed(ink, [60, 60, 60], times=[0, 1, 30]))
+
+
+@pytest.mark.parametrize("scheme", ["http", "rtsp"])
+def test_a_lost_stream_leaves_a_gap_and_is_taken_up_again(ink, scheme):
+    with Camera(scheme, 20) as camera:
+        batch = Batch(ink, every=0.2, duration=60)
+        with closing(batch.run(list(discover([camera.address])))) as rows:
+            records = [next(rows)[1] for _ in range(2)]
+            camera.online = False
+            time.sleep(1.5)
+            camera.count, camera.online = 50, True
+            while records[-1].estimate.count < 40:
+                records.append(next(rows)[1])
+    assert [each.estimate.count for each in records[:-1]] == pytest.approx(
+        [20] * (len(records) - 1), abs=2
+    )
+    assert records[-1].time - records[1].time > 1.3
+    assert all(each.clock and "s3cret" not in str(each.as_json()) for each in records)
+
+
+def test_a_slow_counter_gets_the_newest_frame_not_a_backlog(ink):
+    with Camera("http", 20) as camera:
+        batch = Batch(ink, every=0.1, duration=60)
+        with closing(batch.run(list(discover([camera.address])))) as rows:
+            next(rows)
+            time.sleep(0.5)
+            camera.count = 50
+            time.sleep(1.5)
+            assert next(rows)[1].estimate.count == pytest.approx(50, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("rtsp://admin:pw@camera:554/1", "rtsp://***@camera:554/1"),
+        ("rtsp://admin:p@s/s#1@camera/1", "rtsp://***@camera/1"),
+        ("rtsp:/admin:pw@camera/1", "rtsp:/***@camera/1"),
+        ("http://camera/v?user=a&pwd=pw&size=2", "http://camera/v?user=a&pwd=***&size=2"),
+        ("http://camera/v?password=p@ss", "http://***"),
+        ("https://camera/live.m3u8?access_token=abc", "https://camera/live.m3u8?access_token=***"),
+        ("C:/photos/me@2x.jpg", "C:/photos/me@2x.jpg"),
+    ],
+)
+def test_secrets_leave_an_address(address, shown):
+    assert redacted(address) == shown

@@ -1,0 +1,89 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.ink import squares
+
+from roughcount.counting.zoning import Zoning
+from roughcount.errors import InputError
+from roughcount.inputs.zones import parse_zones
+
+
+def box(left, top, right, bottom, **more):
+    return {"points": [[left, top], [right, top], [right, bottom], [left, bottom]], **more}
+
+
+def content(zones, size=(320, 192)):
+    return json.dumps({"size": size, "zones": zones}, ensure_ascii=False)
+
+
+def apply(counter, picture, zones, size=(320, 192)):
+    zoning = Zoning(parse_zones(content(zones, size).encode(), "zones.json"))
+    return zoning.apply(counter.count(picture), counter, "photo.jpg")
+
+
+def test_partial_cells_count_by_area_at_any_resolution(ink):
+    zones = {
+        "half a column": box(0, 0, 16, 384, area_m2=4),
+        "triangle": {"points": [[0, 0], [64, 0], [0, 384]]},
+        "past the edge": box(-50, -50, 32, 32),
+    }
+    _, counts = apply(ink, squares(24), zones, size=(640, 384))
+    assert [each.count for each in counts.values()] == pytest.approx([6, 12, 1])
+    assert [each.per_m2 for each in counts.values()] == [pytest.approx(1.5), None, None]
+    assert all(each.low < each.count < each.high for each in counts.values())
+
+
+@given(st.integers(5, 315), st.integers(5, 187))
+def test_zones_that_tile_the_picture_sum_to_its_count(ink, x, y):
+    corners = [[0, 0], [320, 0], [320, 192], [0, 192]]
+    fan = {str(i): {"points": [corners[i - 1], corners[i], [x, y]]} for i in range(4)}
+    picture = np.random.default_rng(x).integers(0, 255, (192, 320, 3), np.uint8)
+    estimate, counts = apply(ink, picture, fan)
+    assert sum(each.count for each in counts.values()) == pytest.approx(estimate.count)
+
+
+def test_an_exclusion_leaves_the_total_and_every_zone_once(ink):
+    zones = {
+        "hall": box(0, 0, 16, 192),
+        "poster": box(0, 0, 32, 32, exclude=True),
+        "screen": box(0, 16, 32, 48, exclude=True),
+    }
+    estimate, counts = apply(ink, squares(24), zones)
+    assert estimate.count == estimate.map.sum() == pytest.approx(18)
+    assert {name: each.count for name, each in counts.items()} == {"hall": pytest.approx(9)}
+
+
+def test_another_shape_is_refused(ink):
+    with pytest.raises(InputError, match=r"photo.jpg.*320 x 192.*192 x 320"):
+        apply(ink, squares(3), {"all": box(0, 0, 9, 9)}, size=(192, 320))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_from_any_editor_reads_the_same(encoding):
+    assert list(parse_zones(content({"Süd": box(0, 0, 9, 9)}).encode(encoding), "z").zones) == [
+        "Süd"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not valid JSON"),
+        ("[]", "the file"),
+        ('{"zones": {}}', "size"),
+        ('{"size": [9, 9], "zones": {"a": {}, "a": {}}}', "'a' appears twice"),
+        (content({"a": {"points": [[0, 0], [1, 1]]}}), "a > points"),
+        (content({"a": {"points": [[0, 0], [9, 9], [9, 0], [0, 9]]}}), "crosses itself"),
+        (content({"a": box(0, 0, 9, 9, area_m2=0)}), "area_m2"),
+        (content({"a": box(0, 0, 9, 9, exclud=True)}), "exclud"),
+        (content({"a": box(0, 0, float("nan"), 9)}), "a > points"),
+        (content({"a": box(400, 0, 500, 9)}), "covers nothing"),
+        (content({"a": box(0, 0, 0.5, 1)}), "in pixels"),
+    ],
+)
+def test_a_bad_file_says_what_is_wrong(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_zones(text.encode(), "zones.json")

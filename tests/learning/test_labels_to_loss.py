@@ -1,0 +1,131 @@
+"""Splitting photos, cutting training windows, and the density loss."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from support.discs import disc_table
+from support.learners import TINY_VIT, start_learner
+
+from roughcount.counting.count_map import CountMap
+from roughcount.counting.preprocessing import Preprocessing
+from roughcount.inputs.label_table import read_labels
+from roughcount.inputs.labels import Label, LabelledPhoto, Region
+from roughcount.learning.apportioning import apportion
+from roughcount.learning.methods.density.crops import draw_crop
+from roughcount.learning.methods.density.loss import count_loss
+from roughcount.learning.split import deal_folds, hold_out, survey
+from roughcount.learning.targets import Targets
+from roughcount.learning.tiles import TileSampler, matched_to_labels
+from roughcount.progress import Progress
+
+PREPROCESSING = Preprocessing(min_pixels=1, max_pixels=10**6, multiple=16)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    return disc_table(tmp_path_factory.mktemp("discs") / "photos", 40)
+
+
+@pytest.fixture(scope="module")
+def chequered(tmp_path_factory):
+    """A photo of 32-pixel tiles, each labelled 1 if it is white and 0 if it is black."""
+    white = np.random.default_rng(0).integers(0, 2, (12, 16))
+    path = tmp_path_factory.mktemp("chequered") / "a.png"
+    Image.fromarray(np.kron(255 * white, np.ones((32, 32))).astype(np.uint8)).save(path)
+    labels = [Label(n, n, Region(32 * x, 32 * y, 32, 32)) for (y, x), n in np.ndenumerate(white)]
+    return survey([LabelledPhoto(path, (512, 384), tuple(labels))], Progress())[0]
+
+
+def test_groups_and_near_duplicates_stay_in_one_fold(table, tmp_path):
+    photos = read_labels([table])
+    Image.open(photos[1].path).resize((80, 80)).save(tmp_path / "small.jpg", quality=70)
+    shutil.copy(photos[2].path, tmp_path / "copy.png")
+    photos += [replace(photos[1], path=tmp_path / "small.jpg", size=(80, 80))]
+    photos += [replace(photos[2], path=tmp_path / "copy.png")]
+    photos[10:16] = [replace(each, group="clip") for each in photos[10:16]]
+    examples = survey(photos, Progress())
+    for seed in range(5):
+        folds = deal_folds(examples, 5, seed)
+        assert (folds[40], folds[41]) == (folds[1], folds[2])
+        assert len(set(folds[10:16])) == 1
+        assert np.bincount(folds).min() >= 6
+
+
+def test_validation_avoids_what_a_parent_has_seen(table):
+    examples = survey(read_labels([table]), Progress())
+    seen = frozenset(each.fingerprint for each in examples[:28])
+    training, held_out = hold_out(examples, 0, seen)
+    assert (training, held_out) == (examples[:28], examples[28:])
+
+
+def test_a_head_never_learns_from_the_photos_that_it_is_judged_on(table, tmp_path):
+    learner = start_learner("density", table, tmp_path, TINY_VIT)
+    learner._targets = learner._targets[:1]
+    learner(np.random.default_rng(0)).backward()
+    judges = learner._denied[learner.plan.trained_on[0]]
+    assert judges.sum() == 1
+    assert torch.equal(learner.network.heads.bias.grad == 0, judges)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([96, 256, 700]))
+def test_the_labels_of_a_crop_lie_on_their_own_pixels(chequered, seed, side):
+    random = np.random.default_rng(seed)
+    crop = draw_crop(chequered, Targets.of(chequered.photo), PREPROCESSING, side, 1.4, random)
+    white = torch.from_numpy(crop.pixels.mean(axis=2) > 30).float()
+    shares = crop.targets.sums(white) / crop.targets.sums(torch.ones_like(white))
+    assert shares.numpy().round().tolist() == crop.targets.low.tolist()
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6))
+def test_a_tile_joined_from_small_ones_holds_their_sum(chequered, seed):
+    tiled = PREPROCESSING.model_copy(update={"multiple": 128, "tiled": True})
+    sampler = TileSampler([chequered], [Targets.of(chequered.photo)], tiled)
+    sample = sampler.draw(random := np.random.default_rng(seed))
+    [tile] = sampler.pixels(sample, random, augment=False)
+    assert sample.low == sample.high == pytest.approx(16 * tile.mean() / 255, abs=0.1)
+
+
+def test_large_labelled_tiles_set_the_scale_of_counting(chequered):
+    tiled = PREPROCESSING.model_copy(update={"multiple": 64, "tiled": True})
+    matched = matched_to_labels(tiled, [Targets.of(chequered.photo)])
+    assert matched.input_size((512, 384)) == (1024, 768)
+
+
+def whole(low, high):
+    return Targets(np.array([[0.0, 0, 80, 40]]), np.array([low]), np.array([high]), (80, 40))
+
+
+def test_apportioning_keeps_the_label_and_the_maps_proportions():
+    tiles = apportion(CountMap(np.array([[1, 3]], np.float32), (80, 40)), whole(200.0, 240.0))
+    left = tiles.inside((0, 0, 40, 40))
+    assert (tiles.low.sum(), tiles.high.sum()) == pytest.approx((200, 240))
+    assert (tiles.low[left].sum(), tiles.high[left].sum()) == pytest.approx((50, 60))
+
+
+def slope(count, targets):
+    sums = torch.tensor([count] * len(targets), requires_grad=True)
+    count_loss(sums, targets, typical=100).backward()
+    return sums.grad.sum().item()
+
+
+def test_a_range_pulls_hard_from_outside_and_gently_from_inside():
+    assert slope(250.0, whole(300.0, 400.0)) < 3 * slope(310.0, whole(300.0, 400.0)) < 0
+    assert slope(450.0, whole(300.0, 400.0)) > 0
+
+
+def test_a_slipped_digit_pulls_no_harder_than_a_rough_guess():
+    assert slope(300.0, whole(3000.0, 3000.0)) == pytest.approx(slope(300.0, whole(360.0, 360.0)))
+
+
+def test_mostly_empty_tiles_pull_towards_their_mean_not_zero():
+    counts = np.array([0.0] * 9 + [2.0])
+    tiles = Targets(np.zeros((10, 4)), counts, counts, (1, 1), tiles=True)
+    assert slope(0.15, tiles) < 0 < slope(0.25, tiles)

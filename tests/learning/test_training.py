@@ -1,0 +1,187 @@
+"""`train` from a table to a model folder."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from support.commands import run, start, wait_for
+from support.discs import disc_table
+from support.learners import TINY_CNN, TINY_VIT, start_learner
+
+import roughcount
+from roughcount.learning import export, loop
+from roughcount.learning.budget import Budget
+from roughcount.learning.workspace import Workspace
+from roughcount.progress import Progress
+
+TINY_OPTIONS = [f"--set={name}={json.dumps(value)}" for name, value in TINY_VIT.items()]
+
+
+@pytest.fixture(scope="module")
+def guesses(tmp_path_factory):
+    return disc_table(tmp_path_factory.mktemp("discs") / "train", 40, noise=0.2)
+
+
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    return disc_table(tmp_path_factory.mktemp("discs") / "test", 30, seed=1)
+
+
+def constant_error(evaluation):
+    labels = np.array([each.label for each in evaluation.predictions])
+    return np.abs(labels - np.median(labels)).mean()
+
+
+def test_rough_guesses_teach_the_bundled_model_a_new_thing(guesses, unseen, tmp_path):
+    """A fifth of the photos are empty, and the guesses are off by up to a fifth."""
+    settings = {"batch_megapixels": 0.06, "min_megapixels": 0.02, "learning_rate": 4e-4}
+    result = roughcount.train(
+        guesses, output=tmp_path / "discs", from_model="bundled", epochs=12, settings=settings
+    )
+    evaluation = roughcount.evaluate(unseen, result)
+    assert evaluation.scores.mae < 0.35 * constant_error(evaluation)
+    assert evaluation.trained_on == 0
+
+    *ancestors, own = result.card.history
+    assert ancestors == list(roughcount.load().card.history)
+    assert own.photos + own.validation.photos == 40
+    assert own.validation.mae < own.validation.parent_mae
+    assert roughcount.evaluate(guesses, result).trained_on == own.photos
+    assert [each.name for each in tmp_path.iterdir()] == ["discs"]
+    files = sorted(each.name for each in result.folder.iterdir())
+    assert files == ["card.json", "model.onnx", "weights.safetensors"]
+    assert load_file(result.folder / files[2])["projection.weight"].dtype == torch.float16
+    assert str(tmp_path.parent) not in (result.folder / "card.json").read_text()
+
+
+def test_a_killed_run_resumes_and_lists_the_slipped_digit(guesses, unseen, tmp_path):
+    table = shutil.copytree(guesses.parent, tmp_path / "photos") / guesses.name
+    rows = table.read_text().splitlines()
+    name, guess, exact = rows[3].split(",")
+    table.write_text("\n".join([*rows[:3], f"{name},{guess}0,{exact}", *rows[4:]]))
+    command = ["train", table, "--output", tmp_path / "m", "--epochs", 30, *TINY_OPTIONS]
+
+    process = start(*command)
+    wait_for(lambda: (tmp_path / "m.training/elapsed.json").exists() or process.poll())
+    wait_for(lambda: (tmp_path / "m.training/checkpoint.pt").exists() or process.poll())
+    process.kill()
+    process.wait()
+    assert not (tmp_path / "m").exists()
+    result = run(*command)
+
+    assert result.returncode == 0, result.stderr
+    assert "Resuming" in result.stderr
+    assert "a constant guess" in result.stdout
+    assert f"{name}: the label is {guess}0" in result.stdout
+    evaluation = roughcount.evaluate(unseen, tmp_path / "m")
+    assert evaluation.scores.mae < 0.5 * constant_error(evaluation)
+    assert evaluation.scores.coverage >= 0.8
+
+
+class Interrupting(Progress):
+    def update(self, stage, fraction):
+        if stage == "Training" and fraction > 0.4:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("settings", [TINY_VIT, TINY_CNN | {"batch_megapixels": 0.05}])
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(guesses, tmp_path, settings):
+    def learner(name, progress=None):
+        return start_learner(
+            "density", guesses, tmp_path / name, settings, Budget(epochs=1), progress
+        )
+
+    with pytest.raises(KeyboardInterrupt):
+        loop.fit(learner("broken", Interrupting()))
+    resumed, unbroken = learner("broken"), learner("unbroken")
+    assert resumed.job.workspace.checkpoint.exists()
+    assert loop.fit(resumed) == loop.fit(unbroken)
+    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("step_seconds", [0.1, 2.0])
+def test_the_schedule_ends_with_the_clock_on_any_machine(step_seconds):
+    position, seconds_left = loop._Position(), 600.0
+    while position.done < 1:
+        seconds_left -= step_seconds
+        loop._advance(position, float("inf"), step_seconds, seconds_left)
+        assert position.done == pytest.approx(min(1, 1 - seconds_left / 600))
+    assert seconds_left == pytest.approx(0, abs=step_seconds * 1.01)
+
+
+def test_an_export_that_disagrees_is_refused(guesses, ink_model, tmp_path):
+    learner = start_learner("density", guesses, tmp_path, TINY_CNN)
+    preprocessing = learner.plan.preprocessing
+    view, _ = preprocessing.read(guesses.with_name("1.png"))
+    with pytest.raises(roughcount.TrainingError, match="disagrees"):
+        export.check_graph(learner.network, preprocessing, ink_model / "model.onnx", view)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses the loopback interface by name")
+def test_two_processes_train_one_model(guesses, tmp_path, free_port, monkeypatch):
+    environment = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port, "WORLD_SIZE": 2}
+    environment |= {"GLOO_SOCKET_IFNAME": "lo", "ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": 1}
+    processes = []
+    for rank in range(2):
+        for name, value in (environment | {"RANK": rank, "LOCAL_RANK": rank}).items():
+            monkeypatch.setenv(name, str(value))
+        command = ["train", guesses, "--output", tmp_path / "m", "--epochs", 6, *TINY_OPTIONS]
+        processes.append(start(*command, stdout=subprocess.PIPE))
+    summaries = [each.communicate(timeout=200)[0] for each in processes]
+    assert [each.returncode for each in processes] == [0, 0]
+    assert ["Saved" in each for each in summaries] == [True, False]
+    assert roughcount.load(tmp_path / "m").card.history[-1].steps == 30
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"minutes": 1, "epochs": 1}, "not both"),
+        ({"minutes": 0}, "above 0"),
+        ({"from_model": "bundled", "backbone": "resnet18"}, "not both"),
+        ({"from_model": "bundled", "method": "sr2"}, "cannot continue"),
+        ({"from_model": "bundled", "settings": {"hidden": 7}}, "do not fit"),
+        ({"method": "magic"}, "density, progrocc, sr2"),
+        ({"backbone": "no_such_net"}, "not a timm encoder"),
+        ({"preset": "paper"}, "no preset"),
+        ({"settings": {"froze": True}}, "no setting 'froze'.*frozen"),
+        ({"settings": {"hidden": -1}}, "hidden"),
+    ],
+)
+def test_bad_options_are_named_and_leave_nothing_behind(guesses, tmp_path, options, message):
+    with pytest.raises(roughcount.TrainingError, match=message):
+        roughcount.train(guesses, tmp_path / "m", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_validating_on_training_photos_is_refused(guesses, tmp_path):
+    with pytest.raises(roughcount.TrainingError, match="also training photos"):
+        roughcount.train(guesses, tmp_path / "m", val=guesses)
+
+
+def test_nothing_is_replaced_unasked(guesses, ink_model, tmp_path):
+    with pytest.raises(roughcount.TrainingError, match="already holds a model"):
+        roughcount.train(guesses, ink_model)
+    with pytest.raises(roughcount.TrainingError, match="not a model folder"):
+        roughcount.train(guesses, guesses.parent, overwrite=True)
+
+    workspace = Workspace(tmp_path / "m")
+    with pytest.raises(KeyboardInterrupt), workspace.claimed("first", overwrite=False):
+        workspace.save("elapsed", 3600)
+        with pytest.raises(roughcount.TrainingError, match="already training"):
+            roughcount.train(guesses, tmp_path / "m", overwrite=True)
+        raise KeyboardInterrupt
+    with pytest.raises(roughcount.TrainingError, match="interrupted run with other"):
+        roughcount.train(guesses, tmp_path / "m")
+    assert workspace.load("elapsed") == 3600
+
+
+@pytest.mark.download
+def test_the_default_learns_from_a_few_guesses(guesses, unseen, tmp_path):
+    evaluation = roughcount.evaluate(unseen, roughcount.train(guesses, output=tmp_path / "m"))
+    assert evaluation.scores.mae < 0.35 * constant_error(evaluation)

@@ -1,0 +1,38 @@
+"""Starting a method on a table without the validation and export that follow training."""
+
+import torch
+from accelerate import Accelerator
+
+from roughcount.inputs.label_table import read_labels
+from roughcount.learning.budget import Budget
+from roughcount.learning.job import Job
+from roughcount.learning.methods import find_method
+from roughcount.learning.split import survey
+from roughcount.learning.workspace import Workspace
+from roughcount.progress import Progress
+
+TINY_CNN = {"backbone": "test_convnext", "pretrained": False, "min_megapixels": 0.009}
+TINY_VIT = {"backbone": "test_vit", "pretrained": False, "tile": 96, "min_megapixels": 0.037}
+
+
+def job_for(table, folder, budget=None, progress=None):
+    workspace = Workspace(folder / "model")
+    workspace.path.mkdir(parents=True, exist_ok=True)
+    examples = survey(read_labels([table]), Progress())
+    return Job(
+        examples, [], None, 0, budget or Budget(), workspace, Accelerator(), progress or Progress()
+    )
+
+
+def start_learner(name, table, folder, settings, budget=None, progress=None):
+    method, job = find_method(name), job_for(table, folder, budget, progress)
+    torch.manual_seed(0)
+    return method.start(job, method.resolve({}, None, settings)).to(job.device)
+
+
+def parts_without_gradient(module):
+    return [
+        name
+        for name, parameter in module.named_parameters()
+        if parameter.requires_grad and (parameter.grad is None or not parameter.grad.any())
+    ]

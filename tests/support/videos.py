@@ -1,0 +1,118 @@
+"""Small video files, and live streams on loopback."""
+
+import io
+import socketserver
+import struct
+import threading
+import time
+from fractions import Fraction
+
+import av
+from support.ink import SIZE, squares
+
+CODECS = {".avi": "mpeg4", ".webm": "libvpx-vp9"}
+
+
+def write_video(path, pictures, times=None, rotation=0, metadata=None, options=None):
+    """Five pictures a second, unless `times` says when each is shown."""
+    with av.open(str(path), "w", options=options) as container:
+        container.metadata.update(metadata or {})
+        stream = container.add_stream(CODECS.get(path.suffix, "libx264"), rate=5)
+        stream.width, stream.height = pictures[0].size
+        stream.gop_size, stream.bit_rate = 5, 1_000_000
+        if times:
+            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.codec_context.max_b_frames = 0
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for index, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_image(picture)
+            if times:
+                frame.pts, frame.time_base = round(1000 * times[index]), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+class Camera(socketserver.ThreadingTCPServer):
+    """Shows `count` squares ten times a second, as MJPEG over HTTP or as H.264 over RTSP."""
+
+    daemon_threads = True
+
+    def __init__(self, scheme, count):
+        super().__init__(("127.0.0.1", 0), {"http": _Mjpeg, "rtsp": _Rtsp}[scheme])
+        self.count, self.online = count, True
+        self.address = f"{scheme}://admin:s3cret@127.0.0.1:{self.server_address[1]}/live"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *details):
+        self.online = False
+        self.shutdown()
+        super().__exit__(*details)
+
+    def handle_error(self, request, client_address):
+        """A client that hangs up is no error."""
+
+    def pictures(self):
+        began, shown = time.monotonic(), 0
+        while self.online:
+            yield squares(self.count)
+            shown += 1
+            time.sleep(max(0, began + shown / 10 - time.monotonic()))
+
+
+class _Handler(socketserver.StreamRequestHandler):
+    def read_request(self):
+        lines = []
+        while line := self.rfile.readline().decode().strip():
+            lines.append(line)
+        return lines
+
+
+class _Mjpeg(_Handler):
+    def handle(self):
+        self.read_request()
+        self.wfile.write(
+            b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
+        )
+        for picture in self.server.pictures():
+            picture.save(jpeg := io.BytesIO(), "JPEG", quality=95)
+            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {jpeg.tell()}\r\n\r\n"
+            self.wfile.write(head.encode() + jpeg.getvalue() + b"\r\n")
+
+
+class _Rtsp(_Handler):
+    _DESCRIPTION = (
+        "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=camera\r\nc=IN IP4 127.0.0.1\r\nt=0 0\r\n"
+        "m=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:video\r\n"
+    )
+
+    def handle(self):
+        while self.server.online and (request := self.read_request()):
+            verb = request[0].split()[0]
+            sequence = next(line for line in request if line.startswith("CSeq"))
+            body = self._DESCRIPTION if verb == "DESCRIBE" else ""
+            self.wfile.write(
+                f"RTSP/1.0 200 OK\r\n{sequence}\r\nSession: 1\r\nContent-Type: application/sdp\r\n"
+                "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
+                f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
+            if verb == "PLAY":
+                self._play()
+
+    def _play(self):
+        encoder = av.CodecContext.create("libx264", "w")
+        encoder.width, encoder.height = SIZE
+        encoder.pix_fmt, encoder.time_base, encoder.gop_size = "yuv420p", Fraction(1, 10), 5
+        encoder.framerate, encoder.options = 10, {"tune": "zerolatency"}
+        sent = 0
+        for index, picture in enumerate(self.server.pictures()):
+            frame = av.VideoFrame.from_image(picture)
+            frame.pts = index
+            data = b"".join(map(bytes, encoder.encode(frame)))
+            units = [unit.rstrip(b"\0") for unit in data.split(b"\0\0\1")[1:]]
+            for number, unit in enumerate(units, start=1):
+                kind = 96 | (0x80 if number == len(units) else 0)
+                packet = struct.pack("!BBHII", 0x80, kind, sent, 9000 * index, 1) + unit
+                self.wfile.write(struct.pack("!cBH", b"$", 0, len(packet)) + packet)
+                sent += 1
