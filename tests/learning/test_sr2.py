@@ -93,7 +93,7 @@ def test_equation_10_is_l1_plus_the_weighted_ranking(tiles, tmp_path, monkeypatc
     monkeypatch.setattr(
         learner.network, "signed", lambda pixels: (torch.ones(len(pixels), 3, 3), 0)
     )
-    monkeypatch.setattr(sr2_learner, "rank_maps", lambda *_: 10.0)
+    monkeypatch.setattr(sr2_learner, "rank_maps", lambda *_: torch.tensor(10.0))
     assert learner(np.random.default_rng(0)).item() == pytest.approx(np.abs(labels - 9).mean() + 7)
 
 
@@ -142,9 +142,11 @@ def test_ranking_has_a_gradient_in_real_training(tiles, tmp_path, monkeypatch):
         return loss
 
     monkeypatch.setattr(sr2_learner, "rank_maps", watched)
-    settings = TINY | {"learning_rate": 5e-3}
-    loop.fit(start_learner("sr2", tiles, tmp_path, settings, Budget(epochs=8)))
-    assert np.mean(pulls[len(pulls) // 2 :]) > 0.1
+    settings = TINY | {"learning_rate": 1e-2, "tile": 160, "megapixels": 0.025}
+    learner = start_learner("sr2", tiles, tmp_path, settings, Budget(epochs=8))
+    loop.fit(learner)
+    assert np.mean(pulls) > 0.1
+    assert learner.ranked_steps.tolist() == [sum(pulls), len(pulls)]
 
 
 def test_photo_guesses_become_a_model_that_beats_a_constant(tmp_path):

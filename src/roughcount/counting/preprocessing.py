@@ -21,12 +21,14 @@ class Preprocessing(BaseModel):
     max_pixels: PositiveInt = Field(description="Larger photos are reduced to this area.")
     max_enlargement: PositiveFloat = 2.0
     multiple: PositiveInt = Field(description="Each side is rounded to a multiple of this.")
-    tiled: bool = Field(False, description="The graph takes squares with sides of `multiple`.")
+    tiled: bool = Field(
+        default=False, description="The graph takes squares with sides of `multiple`."
+    )
     fixed_sides: tuple[PositiveInt, PositiveInt] | None = Field(
-        None, description="Long and short side for every photo, in place of the areas."
+        default=None, description="Long and short side for every photo, in place of the areas."
     )
     tile_capacity: PositiveFloat | None = Field(
-        None, description="A tile that counts this many is cut in four and counted again."
+        default=None, description="A tile that counts this many is cut in four and counted again."
     )
 
     def scale(self, size: tuple[int, int]) -> float:

@@ -32,7 +32,7 @@ class Frame:
 
     def image(self, longest_side: int | None = None) -> Image.Image:
         """Upright RGB with square pixels. Converting costs more than decoding, so it waits."""
-        width, height = self._decoded.width * self._pixel_shape, self._decoded.height
+        width, height = float(self._decoded.width * self._pixel_shape), self._decoded.height
         scale = min(1.0, longest_side / max(width, height)) if longest_side else 1.0
         pixels = self._decoded.to_ndarray(
             width=max(1, round(width * scale)), height=max(1, round(height * scale)), format="rgb24"

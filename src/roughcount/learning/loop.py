@@ -79,7 +79,7 @@ def _planned_steps(learner: Learner) -> float:
         steps = plan.most_steps
     else:
         return math.inf
-    return math.ceil(steps / learner.job.accelerator.num_processes)
+    return math.ceil(steps / int(learner.job.accelerator.num_processes))
 
 
 def _advance(position: _Position, planned_steps: float, took: float, seconds_left: float) -> None:

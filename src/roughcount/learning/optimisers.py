@@ -41,7 +41,8 @@ class Muon(torch.optim.Optimizer):
 def muon_and_adamw(
     parameters: Iterable[nn.Parameter], rate: float, decay: float = 0.0
 ) -> list[torch.optim.Optimizer]:
-    matrices, others = [], []
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
     for each in parameters:
         if each.requires_grad:
             is_matrix = each.ndim > 1 and min(each.shape[:2]) >= _SMALLEST_MATRIX

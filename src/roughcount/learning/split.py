@@ -18,6 +18,7 @@ from roughcount.inputs.photos import open_photo
 from roughcount.progress import Progress
 
 _THUMBNAIL = (32, 32)
+_DECODED = (128, 128)
 # Frames of a fixed camera all look alike, so the bar rises until they no longer form one lump.
 _DUPLICATE_CORRELATIONS = (0.97, 0.99, 0.999, 0.99999)
 _BLOCK = 1024
@@ -42,11 +43,13 @@ def survey(photos: Sequence[LabelledPhoto], progress: Progress) -> list[Example]
     examples, problems = [], []
     for photo in progress.track("Checking photos", photos):
         try:
-            image = open_photo(photo.path, at_least=lambda _: _THUMBNAIL).image
+            image = open_photo(photo.path, at_least=lambda _: _DECODED).image
         except InputError as error:
             problems.append(str(error))
             continue
-        grey = np.array(image.convert("L").resize(_THUMBNAIL, Image.Resampling.BOX), np.float32)
+        grey = np.array(
+            image.convert("L").resize(_THUMBNAIL, Image.Resampling.BILINEAR), np.float32
+        )
         centred = (grey - grey.mean()).ravel()
         thumbnail = centred / max(float(np.linalg.norm(centred)), 1e-6)
         examples.append(Example(photo, fingerprint(photo.path), thumbnail))
@@ -116,7 +119,9 @@ def _duplicate_pairs(examples: Sequence[Example], correlation: float) -> list[tu
     pairs: list[tuple[int, int]] = []
     for start in range(0, len(examples), _BLOCK):
         alike = thumbnails[start : start + _BLOCK] @ thumbnails[: start + _BLOCK].T >= correlation
-        pairs += [(start + row, int(alike[row].argmax())) for row in np.flatnonzero(alike.any(1))]
+        pairs += [
+            (start + int(row), int(alike[row].argmax())) for row in np.flatnonzero(alike.any(1))
+        ]
     return pairs
 
 

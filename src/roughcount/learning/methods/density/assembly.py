@@ -42,7 +42,7 @@ def as_batch(view: Pixels, preprocessing: Preprocessing, device: torch.device) -
 
 def stitch(tiles: torch.Tensor, rows: int) -> torch.Tensor:
     """(rows * columns, h, w, channels) to (rows * h, columns * w, channels)."""
-    return tiles.unflatten(0, (rows, -1)).transpose(1, 2).flatten(2, 3).flatten(0, 1)
+    return tiles.reshape(rows, -1, *tiles.shape[1:]).transpose(1, 2).flatten(2, 3).flatten(0, 1)
 
 
 @torch.no_grad()

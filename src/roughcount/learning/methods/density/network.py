@@ -22,7 +22,9 @@ class Heads(nn.Module):
     def forward(self, cells: torch.Tensor) -> torch.Tensor:
         """(..., rows, columns, width) to (..., members, rows, columns)."""
         hidden = functional.gelu(self.hidden(cells))
-        logits = functional.linear(hidden, torch.block_diag(*self.weight), self.bias)
+        # One product with a block-diagonal matrix is faster than one for each member.
+        own = torch.eye(self.members, device=cells.device)[:, :, None]
+        logits = functional.linear(hidden, (own * self.weight).flatten(1), self.bias)
         return functional.softplus(logits.float()).movedim(-1, -3)
 
     @torch.no_grad()

@@ -76,8 +76,8 @@ class ImageTower(nn.Module):
         visual = self.visual
         patches = visual.conv1(self.normalise(pixels)).flatten(2).transpose(1, 2)
         first = visual.class_embedding.expand(patches.shape[0], 1, -1)
-        tokens: torch.Tensor = torch.cat([first, patches], dim=1) + visual.positional_embedding
-        tokens = visual.ln_pre(tokens)
+        placed = torch.cat([first, patches], dim=1) + visual.positional_embedding
+        tokens: torch.Tensor = visual.ln_pre(placed)
         for block in visual.transformer.resblocks[: self._first_tuned]:
             tokens = block(tokens)
         return tokens

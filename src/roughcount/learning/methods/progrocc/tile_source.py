@@ -66,7 +66,7 @@ class CachedTiles:
                 records.view(np.uint8).reshape(len(indices), -1), indices, strict=True
             ):
                 file.seek(int(index) * self._record.itemsize)
-                file.readinto(row)
+                file.readinto(row.data)
         return torch.from_numpy(records["tokens"]).to(self._device).float(), records["guesses"]
 
     @torch.no_grad()

@@ -28,10 +28,13 @@ _STEP_AT, _STEP_TO = 0.3, 0.1
 
 class SR2Learner(Learner):
     network: SR2
+    ranked_steps: torch.Tensor
+    """The steps at which the ranking loss had a gradient, and all steps."""
 
     def __init__(self, job: Job, settings: Settings) -> None:
         super().__init__(job, settings)
         self._settings = settings
+        self.register_buffer("ranked_steps", torch.zeros(2))
         self.network, tile = build_network(settings, download=job.parent is None)
         if settings.fixed_sides and any(side % tile for side in settings.fixed_sides):
             raise TrainingError(f"Both fixed_sides must be multiples of the tile, which is {tile}.")
@@ -81,10 +84,18 @@ class SR2Learner(Learner):
             maps, _ = self.network.signed(
                 torch.from_numpy(np.concatenate(tiles)).to(self.job.device)
             )
-        counts = torch.stack([each.sum() for each in maps.split([len(each) for each in tiles])])
+        counts = torch.stack(
+            [each.sum() for each in torch.split(maps, [len(each) for each in tiles])]
+        )
         labels = counts.new_tensor([random.uniform(each.low, each.high) for each in samples])
         ranking = rank_maps(maps, settings.regions, settings.ratio, settings.margin, random)
+        self.ranked_steps += self.ranked_steps.new_tensor([ranking.item() > 0, 1])
         return (counts - labels).abs().mean() + settings.ranking_weight * ranking
+
+    def finish(self) -> None:
+        if self._settings.ranking_weight:
+            ranked, steps = self.ranked_steps.int().tolist()
+            self.job.progress.note(f"The ranking loss had a gradient in {ranked} of {steps} steps.")
 
     def _draw(self, random: np.random.Generator) -> list[Sample]:
         """At least `batch` tiles. Two photos at least, so that batch statistics are not one's."""
