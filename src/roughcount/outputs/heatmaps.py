@@ -49,13 +49,13 @@ def heat_layer(count_map: CountMap, size: tuple[int, int]) -> Image.Image:
     """An RGBA picture of `size` that is clear where the map is empty."""
     cells = count_map.cells
     peak = max(float(np.quantile(cells, 0.998)), _FAINTEST_PEAK)
-    levels = Image.fromarray((255 * (cells / peak).clip(0, 1) ** 0.7).astype(np.uint8))
+    levels = Image.fromarray((255 * (cells / peak).clip(0, 1) ** 0.55).astype(np.uint8))
     rows, columns = count_map.shape
     levels = levels.resize((4 * columns, 4 * rows), Image.Resampling.BICUBIC)
     levels = levels.filter(ImageFilter.GaussianBlur(1)).resize(size, Image.Resampling.BILINEAR)
     heights = np.linspace(0, 1, 256)
     colours = [np.interp(heights, np.linspace(0, 1, len(_RAMP)), each) for each in _RAMP.T]
-    alpha = 255 * np.interp(heights, (0.05, 0.4), (0, 1))
+    alpha = 255 * np.interp(heights, (0.08, 0.36), (0, 1))
     return Image.fromarray(np.stack([*colours, alpha], axis=1).astype(np.uint8)[np.array(levels)])
 
 

@@ -26,12 +26,12 @@ class Axis:
         return min(max((scale(value) - first) / (last - first), 0.0), 1.0)
 
 
-def ticks_up_to(top: float, steps: Iterable[float] = ()) -> list[float]:
-    """At most seven even steps from 0 that reach `top`, with the first of `steps` that does it."""
+def ticks_up_to(top: float, most: int, steps: Iterable[float] = ()) -> list[float]:
+    """At most `most` even steps from 0 that reach `top`, with the first of `steps` that does it."""
     top = max(top, 1.0)
-    power = 10 ** math.floor(math.log10(top / 7))
+    power = 10 ** math.floor(math.log10(top / most))
     candidates = [*steps, *(factor * power for factor in (1, 2, 5, 10))]
-    step = next(each for each in candidates if top / each <= 7)
+    step = next(each for each in candidates if top / each <= most)
     return [index * step for index in range(math.ceil(top / step) + 1)]
 
 

@@ -64,15 +64,16 @@ class TimeChart:
             point = _Point(record.time, smoothed or 0.0, low, high, self._stretch)
             self._series.setdefault((record.path, zone), _Series()).add(point)
 
-    def svg(self) -> str:
+    def svg(self, width: int = 900, height: int = 340) -> str:
         points = [point for series in self._series.values() for point in series.points]
         latest = max((each.time for each in points), default=0)
         highest = max((max(each.high, each.count) for each in points), default=0)
+        times = ticks_up_to(max(latest, self._last_time), width // 110, _TIME_STEPS)
         plot = Plot(
-            Axis("Time", ticks_up_to(max(latest, self._last_time), _TIME_STEPS), running_time),
-            Axis("Count", ticks_up_to(highest)),
-            width=900,
-            height=340,
+            Axis("Time", times, running_time),
+            Axis("Count", ticks_up_to(highest, most=height // 45)),
+            width,
+            height,
         )
         for index, ((path, zone), series) in enumerate(self._series.items()):
             colour = COLOURS[index % len(COLOURS)]

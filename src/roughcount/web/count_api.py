@@ -24,6 +24,7 @@ from roughcount.web.guard import UPLOAD_PATH
 from roughcount.web.models import Models
 from roughcount.web.uploads import Upload, Uploads
 
+_CHART_HEIGHT = 220
 _JSON_LINES = "application/x-ndjson"
 _FILE_BODY = {
     "requestBody": {
@@ -41,6 +42,7 @@ class Wanted(BaseModel):
 class ReportRequest(BaseModel):
     counts: list[Wanted] = Field(max_length=20_000)
     format: Literal["jsonl", "csv", "svg"] = "jsonl"
+    width: int = Field(900, ge=240, le=4000, description="Of the chart, in pixels.")
 
 
 def shown(record: Record) -> dict[str, Any]:
@@ -133,7 +135,7 @@ def count_routes(models: Models, uploads: Uploads) -> APIRouter:
         chart = TimeChart(max((upload.every for upload, _ in parts), default=1.0))
         for record in records:
             chart.add(record)
-        return Response(chart.svg(), media_type="image/svg+xml")
+        return Response(chart.svg(body.width, _CHART_HEIGHT), media_type="image/svg+xml")
 
     return router
 

@@ -60,7 +60,9 @@ async function count(result, signal) {
 }
 
 const wanted = (result) => ({ id: result.id, zones: zonesFor(result.size) });
-const report = (chosen, format) => request("POST", "api/report", { counts: chosen.map(wanted), format });
+const chartWidth = () => Math.max(240, $("chart").parentElement.clientWidth || 900);
+const report = (chosen, format) =>
+  request("POST", "api/report", { counts: chosen.map(wanted), format, width: chartWidth() });
 const isVideo = (result) => result.rows[0]?.time !== undefined;
 const finished = () => results.filter((result) => !result.busy && result.rows.length);
 

@@ -59,7 +59,7 @@ async function save(guess) {
     photo.guess = answer.guess;
     const done = photos.every((each) => each.guess !== null) ? " That was the last photo." : "";
     $("reveal").textContent = answer.model
-      ? `Saved ${answer.guess}. For that photo the model said ${answer.model.text.count}.${done}`
+      ? `Saved. You said ${answer.guess} and the model said ${answer.model.text.count}.${done}`
       : "Guess removed.";
     show(guess === null || done ? position : position + 1);
   } catch (error) {

@@ -28,12 +28,13 @@ from roughcount.learning.split import Example, deal_folds
 from roughcount.learning.targets import Targets
 
 _BATCH = 4
-_EPOCHS = 30
+_EPOCHS = 40
 _FEWEST_STEPS = 400
-_LEARNING_RATE = 2e-3
+_LEARNING_RATE = 4e-3
 _WEIGHT_DECAY = 0.05
-_WHITENING = 0.0
-_CHANNEL_DROPOUT = 0.1
+# Below 0, weak components are turned down further. They mostly fit noise in the guesses.
+_WHITENING = -0.5
+_SHIFT = 0.18
 
 
 class FrozenLearner(Learner):
@@ -87,9 +88,11 @@ class FrozenLearner(Learner):
         for index in random.permutation(len(self._targets))[:_BATCH]:
             example, targets = self.plan.trained_on[index], self._targets[index]
             cells = self._cache[example]
-            # Whole channels are dropped, since a sum over cells averages out noise per cell.
-            kept = torch.from_numpy(random.random(cells.shape[-1]) >= _CHANNEL_DROPOUT)
-            maps = self.network.heads(cells.mul_(kept.to(cells) / (1 - _CHANNEL_DROPOUT)))
+            # One shift for the whole photo, as another camera or light would give. Noise per
+            # cell would average out in the sum, and dropout makes the counts low.
+            shift = torch.from_numpy(random.normal(0, _SHIFT, cells.shape[-1])).to(cells)
+            spread = cells[::3, ::3].std(dim=(0, 1), correction=0)
+            maps = self.network.heads(cells.add_(shift * spread))
             loss = count_loss(targets.sums(maps), targets, self._typical)
             losses.append(loss[~self._denied[example]].sum() if self._denied else loss.sum())
         return torch.stack(losses).mean()

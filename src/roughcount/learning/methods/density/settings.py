@@ -36,7 +36,7 @@ class Settings(BaseModel):
                 "frozen": True,
                 "levels": tuple(sorted({-(-depth * quarter // 4) - 1 for quarter in (1, 2, 3, 4)})),
                 "tile": _TILE_PATCHES * strides[0],
-                "width": 384,
+                "width": 256,
                 "min_megapixels": 1.3,
                 "max_megapixels": 1.3,
             }
