@@ -30,6 +30,7 @@ CONVERSIONS = {"guess": ["--noise", "0.05"], "32": ["--tile", "32"]}
 LABELS_SEEN = {"guess": "photo guesses (5%)", "32": "tile counts", "own": "photo guesses (20%)"}
 DINO = "--backbone vit_small_patch14_dinov2.lvd142m"
 CONVNEXT = "--backbone convnext_atto.d2_in1k"
+EQUATION_5 = "--set contrastive_weight=1 --set stage_weight=0"
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ RUNS = [
             "progrocc": "--method progrocc",
             "progrocc-no-adapter": "--method progrocc --set adapter=false",
             "progrocc-flat": "--method progrocc --set adapter=false --set decoding=flat",
-            "progrocc-equation-5": "--method progrocc --set contrastive_weight=1 --set stage_weight=0",
+            "progrocc-equation-5": f"--method progrocc {EQUATION_5}",
             "sr2": "--method sr2",
             "sr2-no-ranking": "--method sr2 --set ranking_weight=0",
             "sr2-no-reasoning": "--method sr2 --set reasoning=false",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from roughcount.errors import TrainingError
 
+_EXPORT_SECONDS = 30.0
+
 
 @dataclass
 class Budget:
@@ -29,5 +31,8 @@ class Budget:
         return self.earlier_seconds + time.monotonic() - self._started
 
     def remaining(self) -> float:
-        """Seconds left, which is infinite without `minutes`."""
-        return math.inf if self.minutes is None else 60 * self.minutes - self.elapsed()
+        """Seconds left before the export must begin, which is infinite without `minutes`."""
+        if self.minutes is None:
+            return math.inf
+        seconds = 60 * self.minutes
+        return seconds - min(_EXPORT_SECONDS, seconds / 4) - self.elapsed()

@@ -14,7 +14,6 @@ from roughcount.files import atomic_file
 from roughcount.learning.learner import Learner
 
 _CHECKPOINT_SECONDS = 15.0
-_EXPORT_SECONDS = 30.0
 # Even a budget that is already spent gets a schedule, rather than an untrained model.
 _FEWEST_STEPS = 20
 _CLIP_ABOVE_USUAL = 2.0
@@ -36,9 +35,7 @@ def fit(learner: Learner) -> int:
     groups = [group for each in optimisers for group in each.param_groups]
     parameters = [parameter for group in groups for parameter in group["params"]]
     planned_steps = _planned_steps(learner)
-    closing = 0.0
-    if job.budget.minutes is not None:
-        closing = learner.closing_seconds() + min(_EXPORT_SECONDS, 15 * job.budget.minutes)
+    closing = learner.closing_seconds() if job.budget.minutes else 0.0
 
     parallel_learner = accelerator.prepare_model(learner)
     learner.train()

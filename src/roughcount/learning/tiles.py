@@ -28,6 +28,11 @@ class Sample:
     grid: tuple[int, int] = (1, 1)
 
 
+def count_tiles(examples: list[Example], preprocessing: Preprocessing) -> int:
+    views = [preprocessing.input_size(each.photo.size) for each in examples]
+    return sum(width * height for width, height in views) // preprocessing.multiple**2
+
+
 def matched_to_labels(preprocessing: Preprocessing, targets: list[Targets]) -> Preprocessing:
     """If the table's tiles are too large to join, count at the scale that makes each one tile.
 
@@ -57,8 +62,7 @@ class TileSampler:
         self, examples: list[Example], targets: list[Targets], preprocessing: Preprocessing
     ) -> None:
         self._examples, self._targets, self._preprocessing = examples, targets, preprocessing
-        views = [preprocessing.input_size(each.photo.size) for each in examples]
-        self.tiles_in_all = sum(width * height for width, height in views) // self.side**2
+        self.tiles_in_all = count_tiles(examples, preprocessing)
 
     @property
     def side(self) -> int:

@@ -10,7 +10,7 @@ from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.split import Example
 
-_SAMPLED_PHOTOS = 48
+SAMPLED_PHOTOS = 48
 _SAMPLED_SIDE = 320
 
 
@@ -57,7 +57,7 @@ def initialise(
     random = np.random.default_rng(job.seed)
     side = preprocessing.multiple * max(1, _SAMPLED_SIDE // preprocessing.multiple)
     samples = []
-    chosen = random.permutation(len(examples))[:_SAMPLED_PHOTOS].tolist()
+    chosen = random.permutation(len(examples))[:SAMPLED_PHOTOS].tolist()
     for index in job.progress.track("Preparing the encoder", chosen):
         view, _ = preprocessing.read(examples[index].photo.path)
         top, left = (random.integers(max(0, length - side) + 1) for length in view.shape[:2])

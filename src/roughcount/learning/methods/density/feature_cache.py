@@ -10,13 +10,13 @@ from roughcount.counting.preprocessing import Preprocessing
 from roughcount.errors import TrainingError
 from roughcount.files import atomic_file
 from roughcount.learning.job import Job
-from roughcount.learning.methods.density.assembly import as_batch, stitch
+from roughcount.learning.methods.density.assembly import SAMPLED_PHOTOS, as_batch, stitch
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.split import Example
 
 # The share of a time budget that encoding is planned to take, and the share at which it stops.
-_PLANNED_SHARE = 0.65
-_LAST_SHARE = 0.8
+_PLANNED_SHARE = 0.7
+_LAST_SHARE = 0.85
 # Fewer photos at this share of the area teach more than all of them at less.
 _WORTHWHILE_AREA = 0.4
 _ENOUGH_PHOTOS = 50
@@ -46,6 +46,7 @@ class FeatureCache:
             self._embed(probe)
             timings.append(time.monotonic() - started)
         affordable = _PLANNED_SHARE * self._job.budget.remaining() * side**2 / min(timings)
+        affordable -= min(len(examples), SAMPLED_PHOTOS) * side**2
 
         share = 1.0
         while share > 0.05:

@@ -17,7 +17,7 @@ from roughcount.learning.methods.progrocc.clip import ImageTower, encode_prompts
 from roughcount.learning.methods.progrocc.network import ProgRoCC
 from roughcount.learning.methods.progrocc.settings import Settings
 from roughcount.learning.methods.progrocc.tile_source import CachedTiles, FreshTiles
-from roughcount.learning.tiles import TileSampler, matched_to_labels
+from roughcount.learning.tiles import TileSampler, count_tiles, matched_to_labels
 
 _EPOCHS = 12
 _FEWEST_STEPS = 100
@@ -50,8 +50,10 @@ class ProgRoCCLearner(Learner):
             tile_capacity=_SATURATED,
         )
         preprocessing = matched_to_labels(usual, targets)
-        source = CachedTiles if settings.cache else FreshTiles
-        self._tiles = source(job, TileSampler(training, targets, preprocessing), self.network.tower)
+        sampler, tower = TileSampler(training, targets, preprocessing), self.network.tower
+        self._tiles: CachedTiles | FreshTiles = FreshTiles(job, sampler, tower)
+        if settings.cache:
+            self._tiles = CachedTiles(job, sampler, tower, count_tiles(held_out, preprocessing))
         per_epoch = math.ceil(self._tiles.size / settings.batch)
         steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
         most_steps = steps if settings.cache else None

@@ -1,5 +1,8 @@
 """Training tiles as the tuned blocks' input: drawn afresh, or encoded once and kept on disk."""
 
+import math
+import time
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -12,8 +15,8 @@ from roughcount.learning.tiles import Sample, TileSampler
 
 _CHUNK = 8
 _MOST_DRAWS = 200
-# With a time budget, encoding takes this share of what is left, up to this many passes.
-_ENCODING_SHARE = 0.7
+# With a time budget, encoding leaves this share for training, and stops after this many passes.
+_TRAINING_SHARE = 0.15
 _MOST_PASSES = 4
 _FEWEST_CHUNKS = 8
 
@@ -50,13 +53,15 @@ class FreshTiles:
 class CachedTiles:
     """One file of fixed-size records, so that an interrupted run goes on where it stopped."""
 
-    def __init__(self, job: Job, sampler: TileSampler, tower: ImageTower) -> None:
+    def __init__(
+        self, job: Job, sampler: TileSampler, tower: ImageTower, held_out_tiles: int
+    ) -> None:
         self._device = job.device
         self._file = job.workspace.path / "tiles.bin"
         shape = tuple(tower.visual.positional_embedding.shape)
         self._record = np.dtype([("guesses", np.float64, 2), ("tokens", np.float16, shape)])
         if job.workspace.load("tiles") is None:
-            self._fill(job, FreshTiles(job, sampler, tower))
+            self._fill(job, FreshTiles(job, sampler, tower), held_out_tiles)
         self.size: int = job.workspace.load("tiles")
 
     def batch(self, indices: NDArray[np.int64], random: np.random.Generator) -> Batch:
@@ -70,17 +75,15 @@ class CachedTiles:
         return torch.from_numpy(records["tokens"]).to(self._device).float(), records["guesses"]
 
     @torch.no_grad()
-    def _fill(self, job: Job, fresh: FreshTiles) -> None:
+    def _fill(self, job: Job, fresh: FreshTiles, held_out_tiles: int) -> None:
         passes = _MOST_PASSES if job.budget.minutes else 1
         chunks = max(_FEWEST_CHUNKS, passes * fresh.size // _CHUNK)
-        if job.workspace.load("encoding_ends") is None:
-            ends = job.budget.elapsed() + _ENCODING_SHARE * job.budget.remaining()
-            job.workspace.save("encoding_ends", ends)
-        ends = job.workspace.load("encoding_ends")
+        training_seconds = _TRAINING_SHARE * 60 * (job.budget.minutes or 0)
         with self._file.open("ab") as file:
-            done = file.tell() // (_CHUNK * self._record.itemsize)
+            first = done = file.tell() // (_CHUNK * self._record.itemsize)
             file.truncate(done * _CHUNK * self._record.itemsize)
-            while done < chunks and (done < _FEWEST_CHUNKS or job.budget.elapsed() < ends):
+            started, affordable = time.monotonic(), math.inf
+            while done < _FEWEST_CHUNKS or done < min(chunks, affordable):
                 random = np.random.default_rng([job.seed, done])
                 tokens, guesses = fresh.batch(np.arange(_CHUNK), random)
                 records = np.empty(_CHUNK, self._record)
@@ -88,6 +91,9 @@ class CachedTiles:
                 file.write(records.tobytes())
                 done += 1
                 job.save_clock()
-                share = max(done / chunks, job.budget.elapsed() / ends)
-                job.progress.update("Encoding tiles", min(share, 1.0))
+                # Validation encodes tiles too, at the same pace.
+                pace = (time.monotonic() - started) / (done - first)
+                spare = (job.budget.remaining() - training_seconds) / pace - held_out_tiles / _CHUNK
+                affordable = done + spare
+                job.progress.update("Encoding tiles", done / max(done, min(chunks, affordable)))
         job.workspace.save("tiles", done * _CHUNK)
