@@ -84,7 +84,8 @@ class Batch:
 
     def _photo(self, item: Item, decoded: Future[tuple[Pixels, tuple[int, int]]]) -> Counted:
         try:
-            return item, self._record(item.path, self.counter.count_view(*decoded.result())), None
+            estimate = self.counter.count_view(item.path, *decoded.result())
+            return item, self._record(item.path, estimate), None
         except InputError as error:
             return item, Record(item.path, error=str(error)), None
 

@@ -10,6 +10,7 @@ from roughcount.counting.folder import GRAPH, ModelFolder, ModelSource
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.runtime import Graph
 from roughcount.counting.views import is_blank, read_view
+from roughcount.counting.zoom import zoom_in
 from roughcount.errors import ModelError
 from roughcount.inputs.photos import PhotoSource
 
@@ -41,13 +42,16 @@ class Counter:
 
     def count(self, photo: PhotoSource) -> Estimate:
         """Count a path, a PIL image, or an RGB uint8 array of shape (height, width, 3)."""
-        return self.count_view(*self.card.preprocessing.read(photo))
+        return self.count_view(photo, *self.card.preprocessing.read(photo))
 
-    def count_view(self, view: Pixels, size: tuple[int, int]) -> Estimate:
+    def count_view(self, photo: PhotoSource, view: Pixels, size: tuple[int, int]) -> Estimate:
         """The second half of `count`, for callers that decode on another thread."""
-        cells, features = read_view(self._graph, self.card.preprocessing, view)
+        preprocessing = self.card.preprocessing
+        cells, features = read_view(self._graph, preprocessing, view)
         if is_blank(view):
             return Estimate(0.0, 0.0, 0.0, CountMap(np.zeros_like(cells), size), blank=True)
+        if preprocessing.zooms:
+            cells = zoom_in(self._graph, cells, preprocessing.multiple, photo, size)
         if not np.isfinite(cells).all():
             raise ModelError(f"The model in {self.folder.path} gave a count that is no number.")
         count_map = CountMap(cells.clip(min=0), size)

@@ -30,6 +30,9 @@ class Preprocessing(BaseModel):
     tile_capacity: PositiveFloat | None = Field(
         default=None, description="A tile that counts this many is cut in four and counted again."
     )
+    zooms: bool = Field(
+        default=False, description="Crowded parts of a reduced photo are counted again, larger."
+    )
 
     def scale(self, size: tuple[int, int]) -> float:
         """The factor by which a photo of `size` (width, height) is resized, before rounding."""

@@ -111,7 +111,8 @@ def _photo(
         plain = plain.reduce(1 << (spare.bit_length() - 1))
     if orientation in _TURNS:
         plain = plain.transpose(_TURNS[orientation])
-    if plain is image or plain.mode != "RGB":
+    # The caller's own image is copied. One that was decoded here need not be.
+    if (plain is image and file is None) or plain.mode != "RGB":
         plain = plain.convert("RGB")
     # Left in place, the EXIF data would turn the picture a second time.
     plain.info = {}

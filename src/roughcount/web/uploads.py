@@ -16,7 +16,7 @@ from roughcount.inputs.discovery import discover
 from roughcount.outputs.heatmaps import preview
 
 MOST_ROWS = 10_000
-_MOST_KEPT_ROWS = 2 * MOST_ROWS
+_MOST_KEPT_CELLS = 50_000_000
 _FRAME_SIDE = 960
 
 
@@ -34,6 +34,10 @@ class Upload:
         """The user's name never reaches the disk. Only its suffix, which says what the file is."""
         suffix = Path(self.name).suffix
         return self.folder / f"upload{suffix if suffix[1:].isalnum() and len(suffix) < 9 else ''}"
+
+    @property
+    def cells(self) -> int:
+        return sum(each.estimate.map.cells.size for each in self.records if each.estimate)
 
     def picture(self, row: int) -> Path:
         return self.folder / f"{row}.jpg"
@@ -66,7 +70,7 @@ class Upload:
 
 
 class Uploads:
-    """The oldest uploads are forgotten once all of them hold too many rows."""
+    """The oldest uploads are forgotten once all of them take too much memory."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
@@ -78,7 +82,7 @@ class Uploads:
         upload = Upload(key, name, self._scratch / key, counter, every)
         upload.folder.mkdir()
         with self._lock:
-            while sum(len(each.records) for each in self._uploads.values()) > _MOST_KEPT_ROWS:
+            while sum(each.cells for each in list(self._uploads.values())) > _MOST_KEPT_CELLS:
                 self.remove(next(iter(self._uploads)))
             self._uploads[key] = upload
         return upload

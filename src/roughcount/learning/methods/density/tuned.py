@@ -60,6 +60,12 @@ class TunedLearner(Learner):
             )
         )
         steps = max(_EPOCHS * steps_per_epoch, _FEWEST_STEPS)
+        # Zooming needs a network that knows many sizes, and has not learned to make up for
+        # photos that were reduced. Then it also leaves the held-out photos, and the range, alone.
+        knows_sizes = settings.zoom > 1 and all(each.tiles or each.empty for each in self._targets)
+        reduced = any(preprocessing.scale(each.photo.size) < 1 for each in training + held_out)
+        if knows_sizes and not reduced and not preprocessing.tiled:
+            preprocessing = preprocessing.model_copy(update={"zooms": True})
         self.plan = Plan(preprocessing, training, held_out, steps_per_epoch, steps)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:

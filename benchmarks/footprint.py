@@ -1,0 +1,79 @@
+"""Time and peak memory of whole `roughcount count` processes with the bundled model.
+
+    python benchmarks/footprint.py PHOTO
+
+PHOTO is a crowd of about 1024 x 768. The large photos are mosaics of it, so all of each is
+crowded and sharp, which is the most work that a photo of its size can be.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import COMMAND, hardware, run_measured
+
+CASES = {
+    "100 photos": "hundred",
+    "48 MP JPEG": "48.jpg",
+    "48 MP PNG": "48.png",
+    "48 MP WebP": "48.webp",
+    "200 MP JPEG": "200.jpg",
+    "1080p video, 20 s": "20.mp4",
+    "1080p video, 200 s": "200.mp4",
+}
+
+
+def make_inputs(photo: str, folder: Path) -> None:
+    import av
+    from PIL import Image
+
+    image = Image.open(photo).convert("RGB")
+    (folder / "hundred").mkdir()
+    for index in range(100):
+        image.save(folder / f"hundred/{index}.jpg", quality=90)
+    for name, size in (("48", (8000, 6000)), ("200", (25_000, 8000))):
+        mosaic = Image.new("RGB", size)
+        for x in range(0, size[0], image.width):
+            for y in range(0, size[1], image.height):
+                mosaic.paste(image, (x, y))
+        for suffix in (".jpg", ".png", ".webp") if name == "48" else (".jpg",):
+            mosaic.save(folder / f"{name}{suffix}", compress_level=1, method=0)
+
+    with av.open(folder / "1.mp4", "w") as clip:
+        stream = clip.add_stream("libx264", rate=25, options={"preset": "veryfast"})
+        stream.width, stream.height = 1920, 1080
+        for step in range(25):
+            panned = image.resize((1920, 1080), box=(step, 0, image.width - 25 + step, 576))
+            clip.mux(stream.encode(av.VideoFrame.from_image(panned)))
+        clip.mux(stream.encode())
+    for seconds in (20, 200):
+        with av.open(folder / f"{seconds}.mp4", "w") as video:
+            for second in range(seconds):
+                with av.open(folder / "1.mp4") as clip:
+                    if not second:
+                        copy = video.add_stream_from_template(clip.streams.video[0])
+                    for packet in filter(lambda each: each.size, clip.demux(video=0)):
+                        shift = int(second / packet.time_base)
+                        packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                        packet.stream = copy
+                        video.mux(packet)
+
+
+def main(photo: str) -> None:
+    print(hardware())
+    with tempfile.TemporaryDirectory() as folder:
+        # In another process, since a child's peak memory starts at its parent's.
+        subprocess.run([sys.executable, __file__, photo, folder], check=True)
+        commands = {"--help": ["--help"], "One photo": ["count", photo]}
+        commands |= {name: ["count", f"{folder}/{file}"] for name, file in CASES.items()}
+        for name, arguments in commands.items():
+            seconds, megabytes = run_measured([*COMMAND, *arguments], quiet=True)
+            print(f"{name:<20} {seconds:6.2f} s {megabytes:6.0f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 3:
+        make_inputs(sys.argv[1], Path(sys.argv[2]))
+    else:
+        main(sys.argv[1])
