@@ -21,7 +21,8 @@ Cells = NDArray[np.float32]
 _BLOCK = 40
 _MARGIN = 4
 _CROWDED_PER_CELL = 0.25
-_DETAIL_SHARE = 0.5
+# Sharp crowd photos score above this, and the same photos enlarged score below it.
+_DETAIL_SHARE = 0.42
 # A pass may enlarge the photo a little. The area keeps a panorama's memory in bounds.
 _MOST_ENLARGEMENT = 1.4
 _MOST_PIXELS = 110_000_000
@@ -76,7 +77,7 @@ def _count_blocks(
 
 
 def _has_fine_detail(piece: Image.Image) -> bool:
-    """Whether halving loses about as much as halving again, as it does in a sharp photo."""
+    """Whether halving loses a fair share of what halving again does, as in a sharp photo."""
     losses, grey = [], piece.convert("L")
     for _ in range(2):
         half = grey.reduce(2)
