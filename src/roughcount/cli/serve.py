@@ -36,7 +36,7 @@ def serve(
         int, typer.Option(min=1, metavar="MB", help="The largest file that the page may send.")
     ] = 2000,
 ) -> None:
-    """Open a page in which to count photos and video, and to teach the counter by guessing.
+    """Serve a page on which to count photos and video, and to teach the counter by guessing.
 
     Everything stays on this computer:
 

@@ -60,7 +60,7 @@ def _reconnecting(
     unused, pause, connected = [first], _FIRST_RETRY_SECONDS, True
     while not stop.is_set():
         with suppress(InputError), unused.pop() if unused else Video(address) as video:
-            offset = None
+            offset, most_drift = None, _MOST_DRIFT_SECONDS if video.timestamped else 0.0
             for frame in video.frames():
                 if stop.is_set():
                     return
@@ -68,7 +68,7 @@ def _reconnecting(
                     note(f"{first.name}: connected again")
                 connected, pause = True, _FIRST_RETRY_SECONDS
                 now = time.monotonic() - began
-                if offset is None or abs(frame.time + offset - now) > _MOST_DRIFT_SECONDS:
+                if offset is None or abs(frame.time + offset - now) > most_drift:
                     offset = now - frame.time
                 yield replace(frame, time=frame.time + offset)
         if connected and not stop.is_set():

@@ -17,6 +17,8 @@ from roughcount.inputs.addresses import redacted
 
 _NETWORK_TIMEOUT_SECONDS = 8.0
 _NETWORK_PROTOCOLS = "http,https,httpproxy,tcp,tls,udp,rtp,srtp,rtsp,rtmp,rtmps,srt,crypto"
+# These carry no times, and FFmpeg makes some up at 25 frames a second.
+_UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
 # A file that stops this long before its stated end was cut short.
 _MISSING_SECONDS = 1.0
 # Timestamps are rounded to the container's tick, which is often a millisecond.
@@ -59,6 +61,7 @@ class Video:
         # Frame threads would report an error late, or not at all.
         self._stream.thread_type = "SLICE"
         self.duration = self._stated_duration()
+        self.timestamped = self._container.format.name not in _UNTIMED_FORMATS
         sized = (self._container.size or 0) > 0 and self._container.format.name != "hls"
         self.live = isinstance(source, str) and self.duration is None and not sized
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from roughcount.files import is_device, replace_keeping_mode
+
 
 class ResultFile:
     """Rows gather beside `path` and replace it at the end, or earlier through `publish`."""
@@ -14,8 +16,8 @@ class ResultFile:
         self._path = path.resolve()
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self.location = self._path.with_name(f"{uuid.uuid4().hex[:8]}.partial{self._path.suffix}")
-        if path.exists() and not path.is_file():
-            self._path = self.location = path  # A pipe or a device is written to, not replaced.
+        if is_device(path):
+            self._path = self.location = path
         self._file = self.location.open("wb", buffering=0)
         self._writes = 0
 
@@ -48,4 +50,5 @@ class ResultFile:
             self._file = self._path.open("ab", buffering=0)
 
     def _move_into_place(self) -> None:
-        self.location = self.location.replace(self._path)
+        replace_keeping_mode(self.location, self._path)
+        self.location = self._path

@@ -56,7 +56,7 @@ class Guesses:
                 cells |= {
                     "low": bounds[0],
                     "high": bounds[1],
-                    "count": "-".join(dict.fromkeys(bounds)),
+                    "count": " to ".join(dict.fromkeys(bounds)),
                 }
                 for role in cells.keys() & roles.keys():
                     row[roles[role]] = cells[role]

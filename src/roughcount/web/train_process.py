@@ -72,6 +72,8 @@ def main() -> None:
         comparison = compare(result, Path(options["labels"]), old_model, progress)
     except (RoughcountError, OSError) as error:
         _send(error=str(error))
+    except KeyboardInterrupt:
+        _send(error="Training was interrupted.")
     else:
         _send(comparison=comparison, remarks=result.remarks)
 

@@ -50,6 +50,8 @@ class FrozenLearner(Learner):
         members = self.network.heads.members
         crossed = members > 1 and not job.validation
         training, held_out = (job.examples, []) if crossed else job.split()
+        if crossed:
+            deal_folds(training, members, job.seed)  # If they cannot be split, say so at once.
         order = np.random.default_rng(job.seed).permutation(len(training))
         training = [training[index] for index in order]
         preprocessing = self._prepare(preprocessing_for(self.network, settings), training, held_out)
