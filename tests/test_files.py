@@ -28,7 +28,7 @@ def test_a_private_file_behind_a_link_stays_private_and_linked(tmp_path):
 @posix_only
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
         write_text(pipe, "row")
         assert reader.read() == "row"
     assert pipe.is_fifo()

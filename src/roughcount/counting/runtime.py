@@ -1,6 +1,7 @@
 """Running a model's graph on ONNX Runtime. No other module imports the runtime."""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,9 @@ class Graph:
         self._path = path
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
+        # Left alone, the runtime starts a thread for each core, even for cores that it may not use.
+        if sys.platform == "linux" and (usable := len(os.sched_getaffinity(0))) != os.cpu_count():
+            options.intra_op_num_threads = usable
         # A plan per input size would grow without end over photos of many sizes.
         options.enable_mem_pattern = False
         # Idle workers that spin take the core that is decoding the next photo.
