@@ -109,7 +109,7 @@ def test_the_schedule_ends_with_the_clock_on_any_machine(step_seconds):
     position, seconds_left = loop._Position(), 600.0
     while position.done < 1:
         seconds_left -= step_seconds
-        loop._advance(position, float("inf"), step_seconds, seconds_left)
+        loop._advance(position, 20, float("inf"), step_seconds, seconds_left)
         assert position.done == pytest.approx(min(1, 1 - seconds_left / 600))
     assert seconds_left == pytest.approx(0, abs=step_seconds * 1.01)
 

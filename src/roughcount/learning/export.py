@@ -46,7 +46,8 @@ def write_graph(network: nn.Module, preprocessing: Preprocessing, path: Path) ->
     else:
         rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")
         shape, free_sides = (1, 4 * side, 5 * side, 3), ({1: side * rows, 2: side * columns},)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network,

@@ -1,5 +1,6 @@
 """The interface between a method and the training loop."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ class Plan:
     steps_per_epoch: int
     default_steps: int
     """How long to train when the user gives no budget."""
+    fewest_steps: int = 20
+    """Even a budget that is already spent gets these, rather than a useless model."""
     most_steps: int | None = None
     """Where more steps only fit the labels' noise, a run with time to spare stops."""
     teacher: Card | None = None
@@ -75,9 +78,13 @@ class Learner(nn.Module, ABC):
     def closing_seconds(self) -> float:
         """How long `finish` and reading the held-out photos will take."""
         self.eval()
+        held_out, preprocessing = self.plan.held_out, self.plan.preprocessing
+        areas = [math.prod(preprocessing.input_size(each.photo.size)) for each in held_out]
+        smallest = held_out[areas.index(min(areas))]
+        self.read_held_out(smallest)  # The first call is slower than the rest.
         started = time.monotonic()
-        self.read_held_out(self.plan.held_out[0])
-        return (time.monotonic() - started) * len(self.plan.held_out)
+        self.read_held_out(smallest)
+        return (time.monotonic() - started) * sum(areas) / min(areas)
 
 
 @torch.no_grad()

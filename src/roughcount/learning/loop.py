@@ -14,8 +14,6 @@ from roughcount.files import atomic_file
 from roughcount.learning.learner import Learner
 
 _CHECKPOINT_SECONDS = 15.0
-# Even a budget that is already spent gets a schedule, rather than an untrained model.
-_FEWEST_STEPS = 20
 _CLIP_ABOVE_USUAL = 2.0
 
 
@@ -52,7 +50,8 @@ def fit(learner: Learner) -> int:
             optimiser.step()
 
         now = time.monotonic()
-        _advance(position, planned_steps, now - stepped, job.budget.remaining() - closing)
+        seconds_left = job.budget.remaining() - closing
+        _advance(position, learner.plan.fewest_steps, planned_steps, now - stepped, seconds_left)
         stepped = now
         if accelerator.num_processes > 1:
             # Clocks differ between processes, and all of them must stop at the same step.
@@ -79,11 +78,13 @@ def _planned_steps(learner: Learner) -> float:
     return math.ceil(steps / int(learner.job.accelerator.num_processes))
 
 
-def _advance(position: _Position, planned_steps: float, took: float, seconds_left: float) -> None:
+def _advance(
+    position: _Position, fewest_steps: int, planned_steps: float, took: float, seconds_left: float
+) -> None:
     """Move along the schedule by steps or by the clock, whichever is further."""
     position.step += 1
     by_clock = position.done + (1 - position.done) * took / max(took + seconds_left, took, 1e-9)
-    by_clock = min(by_clock, position.step / _FEWEST_STEPS)
+    by_clock = min(by_clock, position.step / fewest_steps)
     position.done = min(1.0, max(by_clock, position.step / planned_steps))
 
 

@@ -74,7 +74,13 @@ class FrozenLearner(Learner):
         steps_per_epoch = math.ceil(len(training) / _BATCH)
         steps = max(_EPOCHS * steps_per_epoch, _FEWEST_STEPS)
         self.plan = Plan(
-            preprocessing, training, held_out or training, steps_per_epoch, steps, most_steps=steps
+            preprocessing,
+            training,
+            held_out or training,
+            steps_per_epoch,
+            steps,
+            fewest_steps=_FEWEST_STEPS // 4,
+            most_steps=steps,
         )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:

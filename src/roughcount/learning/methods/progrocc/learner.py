@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ from roughcount.learning.methods.progrocc.tile_source import CachedTiles, FreshT
 from roughcount.learning.tiles import TileSampler, count_tiles, matched_to_labels
 
 _EPOCHS = 12
-_FEWEST_STEPS = 100
+_FEWEST_STEPS = 200
 # The top hundred is as far as the model can point, so the truth may lie beyond it.
 _SATURATED = 900
 _ADAPTER_BATCH = 32
@@ -56,8 +57,10 @@ class ProgRoCCLearner(Learner):
             self._tiles = CachedTiles(job, sampler, tower, count_tiles(held_out, preprocessing))
         per_epoch = math.ceil(self._tiles.size / settings.batch)
         steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
-        most_steps = steps if settings.cache else None
-        self.plan = Plan(preprocessing, training, held_out, per_epoch, steps, most_steps, teacher)
+        self.plan = Plan(preprocessing, training, held_out, per_epoch, steps, teacher=teacher)
+        if settings.cache:
+            # Steps over cached tiles cost little beside the encoding that they would waste.
+            self.plan = replace(self.plan, fewest_steps=_FEWEST_STEPS, most_steps=steps)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         tuned = [each for each in self.network.parameters() if each.requires_grad]
