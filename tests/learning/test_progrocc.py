@@ -7,7 +7,13 @@ import pytest
 import torch
 from support.discs import disc_table
 from support.ink import write_ink_model
-from support.learners import TINY_CNN, job_for, parts_without_gradient, start_learner
+from support.learners import (
+    TINY_CNN,
+    assert_bfloat16_agrees,
+    job_for,
+    parts_without_gradient,
+    start_learner,
+)
 from torch.nn.functional import normalize
 
 import roughcount
@@ -176,6 +182,11 @@ def test_every_tuned_part_gets_a_gradient(tiles, tmp_path, settings, first_block
     assert not parts_without_gradient(learner)
     assert (first_block.ln_1.weight.grad is not None) == first_block_is_tuned
     assert not learner.network.prompts.requires_grad
+
+
+def test_mixed_precision(tiles, tmp_path, monkeypatch):
+    settings = TINY | {"cache": False, "tuned_blocks": 2}
+    assert_bfloat16_agrees(start_learner("progrocc", tiles, tmp_path, settings), monkeypatch)
 
 
 def test_the_adapter_and_the_decoding_each_change_the_counts(tiles, tmp_path):

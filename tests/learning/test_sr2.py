@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support.discs import disc_table
-from support.learners import parts_without_gradient, start_learner
+from support.learners import assert_bfloat16_agrees, parts_without_gradient, start_learner
 
 import roughcount
 from roughcount.learning import loop
@@ -95,6 +95,10 @@ def test_equation_10_is_l1_plus_the_weighted_ranking(tiles, tmp_path, monkeypatc
     )
     monkeypatch.setattr(sr2_learner, "rank_maps", lambda *_: torch.tensor(10.0))
     assert learner(np.random.default_rng(0)).item() == pytest.approx(np.abs(labels - 9).mean() + 7)
+
+
+def test_mixed_precision(tiles, tmp_path, monkeypatch):
+    assert_bfloat16_agrees(start_learner("sr2", tiles, tmp_path, TINY), monkeypatch)
 
 
 def test_clamping_keeps_the_sum():

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from support.commands import run, start, wait_for
 from support.discs import disc_table
-from support.learners import TINY_CNN, TINY_VIT, start_learner
+from support.learners import TINY_CNN, TINY_VIT, assert_bfloat16_agrees, start_learner
 
 import roughcount
 from roughcount.learning import export, loop
@@ -112,6 +112,19 @@ def test_the_schedule_ends_with_the_clock_on_any_machine(step_seconds):
         loop._advance(position, 20, float("inf"), step_seconds, seconds_left)
         assert position.done == pytest.approx(min(1, 1 - seconds_left / 600))
     assert seconds_left == pytest.approx(0, abs=step_seconds * 1.01)
+
+
+@pytest.mark.parametrize("settings", [TINY_CNN, TINY_VIT | {"frozen": False}])
+def test_fine_tuning_in_mixed_precision(guesses, tmp_path, monkeypatch, settings):
+    settings = settings | {"batch_megapixels": 0.03}
+    assert_bfloat16_agrees(start_learner("density", guesses, tmp_path, settings), monkeypatch)
+
+
+def test_a_short_budget_lowers_the_working_size_and_then_leaves_photos_out(guesses, tmp_path):
+    spent = Budget(minutes=1, earlier_seconds=60)
+    plan = start_learner("density", guesses, tmp_path, TINY_VIT, spent).plan
+    assert plan.preprocessing.input_size((96, 96)) == (96, 96)
+    assert len(plan.trained_on) == 20
 
 
 def test_an_export_that_disagrees_is_refused(guesses, ink_model, tmp_path):

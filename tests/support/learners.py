@@ -1,5 +1,7 @@
 """Starting a method on a table without the validation and export that follow training."""
 
+import numpy as np
+import pytest
 import torch
 from accelerate import Accelerator
 
@@ -28,6 +30,18 @@ def start_learner(name, table, folder, settings, budget=None, progress=None):
     method, job = find_method(name), job_for(table, folder, budget, progress)
     torch.manual_seed(0)
     return method.start(job, method.resolve({}, None, settings)).to(job.device)
+
+
+def assert_bfloat16_agrees(learner, monkeypatch):
+    """Pretend that the processor has bfloat16, which PyTorch then emulates."""
+    losses = []
+    for native in (False, True):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda has=native: {"amx_bf16": has})
+        loss = learner(np.random.default_rng(0))
+        loss.backward()
+        losses.append(loss.item())
+    assert losses[1] != losses[0]
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
 
 
 def parts_without_gradient(module):

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from roughcount.counting.count_map import CountMap
 from roughcount.counting.counter import Estimate
+from roughcount.inputs.addresses import redacted
 from roughcount.inputs.photos import PhotoSource, open_photo
 from roughcount.outputs.text import count_and_range
 
@@ -28,7 +29,8 @@ _FAINTEST_PEAK = 0.25
 
 def heatmap_name(source: str, suffix: str) -> str:
     """A file name that no other source shares, even one from another folder or another run."""
-    whole = source if "://" in source else str(Path(source).resolve())
+    # Even a hash of a password would let it be guessed.
+    whole = redacted(source) if "://" in source else str(Path(source).resolve())
     digest = hashlib.sha256(os.fsencode(whole)).hexdigest()[:8]
     stem = "stream" if "://" in source else Path(source).stem[:48].lstrip(".")
     return f"{stem}-{digest}{MARK}{suffix}"
