@@ -121,8 +121,13 @@ def test_clamping_keeps_the_sum():
 )
 def test_every_part_gets_a_gradient(tiles, tmp_path, ablation):
     learner = start_learner("sr2", tiles, tmp_path, TINY | ablation)
-    learner(np.random.default_rng(1)).backward()
-    assert not parts_without_gradient(learner)
+    # Under L1, a batch with as many counts too high as too low leaves the last bias alone.
+    idle = []
+    for seed in range(4):
+        learner.zero_grad()
+        learner(np.random.default_rng(seed)).backward()
+        idle.append(set(parts_without_gradient(learner)))
+    assert not set.intersection(*idle)
 
 
 @pytest.mark.parametrize("module", ["reasoning", "encoder.convolution_stage"])
