@@ -14,13 +14,11 @@ from pathlib import Path
 from measuring import COMMAND, hardware, run_measured
 
 CASES = {
-    "100 photos": "hundred",
     "48 MP JPEG": "48.jpg",
-    "48 MP PNG": "48.png",
     "48 MP WebP": "48.webp",
     "200 MP JPEG": "200.jpg",
-    "1080p video, 20 s": "20.mp4",
-    "1080p video, 200 s": "200.mp4",
+    "1080p video, 10 s": "10.mp4",
+    "1080p video, 100 s": "100.mp4",
 }
 
 
@@ -29,16 +27,13 @@ def make_inputs(photo: str, folder: Path) -> None:
     from PIL import Image
 
     image = Image.open(photo).convert("RGB")
-    (folder / "hundred").mkdir()
-    for index in range(100):
-        image.save(folder / f"hundred/{index}.jpg", quality=90)
     for name, size in (("48", (8000, 6000)), ("200", (25_000, 8000))):
         mosaic = Image.new("RGB", size)
         for x in range(0, size[0], image.width):
             for y in range(0, size[1], image.height):
                 mosaic.paste(image, (x, y))
-        for suffix in (".jpg", ".png", ".webp") if name == "48" else (".jpg",):
-            mosaic.save(folder / f"{name}{suffix}", compress_level=1, method=0)
+        for suffix in (".jpg", ".webp") if name == "48" else (".jpg",):
+            mosaic.save(folder / f"{name}{suffix}", method=0)
 
     with av.open(folder / "1.mp4", "w") as clip:
         stream = clip.add_stream("libx264", rate=25, options={"preset": "veryfast"})
@@ -47,7 +42,7 @@ def make_inputs(photo: str, folder: Path) -> None:
             panned = image.resize((1920, 1080), box=(step, 0, image.width - 25 + step, 576))
             clip.mux(stream.encode(av.VideoFrame.from_image(panned)))
         clip.mux(stream.encode())
-    for seconds in (20, 200):
+    for seconds in (10, 100):
         with av.open(folder / f"{seconds}.mp4", "w") as video:
             for second in range(seconds):
                 with av.open(folder / "1.mp4") as clip:
