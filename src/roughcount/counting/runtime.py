@@ -21,6 +21,11 @@ INPUT = "pixels"
 OUTPUTS = ("map", "features")
 
 _FATAL_ONLY = 4
+# After a pass this large the runtime gives its working memory back, since the photo behind it may
+# be decoded again, at full size, to zoom in.
+_LARGE_PIXELS = 1_200_000
+_RELEASING = onnxruntime.RunOptions()
+_RELEASING.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
 
 class Graph:
@@ -46,9 +51,10 @@ class Graph:
 
     def __call__(self, pixels: Pixels) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The cells (rows, columns) and features (length,) of one (height, width, 3) picture."""
+        options = _RELEASING if pixels.size > 3 * _LARGE_PIXELS else None
         try:
             cells, features = self._session.run(
-                OUTPUTS, {INPUT: np.ascontiguousarray(pixels[None])}
+                OUTPUTS, {INPUT: np.ascontiguousarray(pixels[None])}, options
             )
         except Exception as error:
             raise ModelError(f"{self._path} failed to run: {error}") from error
