@@ -109,7 +109,7 @@ class _Table:
             self._counted(estimate.count, estimate.low, estimate.high, record.smoothed, time, name)
         ]
         for zone, part in record.zones.items():
-            label = f"  {zone}" + ("" if part.per_m2 is None else f" ({part.per_m2:.1f} per m2)")
+            label = f"  {zone}" + ("" if part.per_m2 is None else f" ({part.per_m2:.2f} per m2)")
             lines.append(self._counted(part.count, part.low, part.high, part.smoothed, "", label))
         return "".join(lines)
 

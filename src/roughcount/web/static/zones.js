@@ -62,7 +62,7 @@ function listItem([name, zone]) {
   const counted = countOf(name);
   const value = element("span", { className: "value" }, zone.exclude ? "Left out" : (counted?.text.count ?? "–"));
   if (counted) {
-    const density = counted.per_m2 === undefined ? "" : ` · ${counted.per_m2.toFixed(1)} per m²`;
+    const density = counted.per_m2 === undefined ? "" : ` · ${counted.per_m2.toFixed(2)} per m²`;
     value.append(element("small", {}, counted.text.range + density));
   }
   const remove = reporting(() => replace(new Map([...current()].filter(([other]) => other !== name))));
