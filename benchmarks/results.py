@@ -12,78 +12,24 @@ import csv
 import fnmatch
 import json
 import os
-import subprocess
+import statistics
 import sys
-from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
+import together
 from measuring import COMMAND, hardware, run_measured
 
+import roughcount
 from roughcount.counting.folder import ModelFolder
 from roughcount.files import atomic_file
+from runs import LABELS_SEEN, ROOT, RUNS, WORK, Run, table
 
-ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks/results.csv"
-WORK = ROOT / "runs"
-
-CONVERSIONS = {"guess": ["--noise", "0.05"], "32": ["--tile", "32"]}
-LABELS_SEEN = {"guess": "photo guesses (5%)", "32": "tile counts", "own": "photo guesses (20%)"}
-DINO = "--backbone vit_small_patch14_dinov2.lvd142m"
-CONVNEXT = "--backbone convnext_atto.d2_in1k"
-EQUATION_5 = "--set contrastive_weight=1 --set stage_weight=0"
 
 
-@dataclass(frozen=True)
-class Run:
-    name: str
-    data: str
-    """"a" or "b" for a part of ShanghaiTech, or a folder with guesses.csv and test.csv."""
-    labels: str
-    options: str | None
-    """For `train`. `None` scores the bundled model instead."""
-    also_tested_on: tuple[str, ...] = ()
-
-
-RUNS = [
-    Run("bundled", "a", "32", None, ("b", "empty_scenes", "bus_station")),
-    *(Run(f"density-guess-{part}", part, "guess", f"{DINO} --minutes 25") for part in "ab"),
-    *(Run(f"teach-{folder}", folder, "own", "") for folder in ("bus_station", "cells")),
-    *(
-        Run(f"{name}-{labels}-{part}", part, labels, f"{options} --minutes 20", ("b",) * transfer)
-        for name, options in {
-            "progrocc": "--method progrocc",
-            "sr2": "--method sr2",
-            "sr2-convnext": f"--method sr2 {CONVNEXT}",
-        }.items()
-        for labels in ("32", "guess")
-        for part, transfer in (("a", labels == "32"), ("b", False))
-    ),
-    *(
-        Run(f"short-{name}", "a", "32", f"{options} --minutes 10")
-        for name, options in {
-            "progrocc": "--method progrocc",
-            "progrocc-no-adapter": "--method progrocc --set adapter=false",
-            "progrocc-flat": "--method progrocc --set adapter=false --set decoding=flat",
-            "progrocc-equation-5": f"--method progrocc {EQUATION_5}",
-            "sr2": "--method sr2",
-            "sr2-no-ranking": "--method sr2 --set ranking_weight=0",
-            "sr2-no-reasoning": "--method sr2 --set reasoning=false",
-        }.items()
-    ),
-]
-
-
-def table(data: str, labels: str, split: str) -> Path:
-    source = Path(os.environ["ROUGHCOUNT_DATA"])
-    if data not in ("a", "b"):
-        return source / data / ("guesses.csv" if split == "train" else "test.csv")
-    folder = WORK / f"{data}-{labels}"
-    if not (folder / "test.csv").exists():
-        part = source / f"shanghaitech/part_{data.upper()}"
-        subprocess.run(
-            [*COMMAND, "convert", part, "--output", folder, *CONVERSIONS[labels]], check=True
-        )
-    return folder / f"{split}.csv"
+def family(run: Run) -> str:
+    return run.follows or run.name
 
 
 def trained(run: Run) -> tuple[Path, dict[str, str]]:
@@ -92,30 +38,39 @@ def trained(run: Run) -> tuple[Path, dict[str, str]]:
         return ModelFolder.open().path, {}
     model, cost = WORK / run.name, WORK / f"{run.name}.json"
     if not cost.exists():
+        shares = any(each.follows == family(run) for each in RUNS)
+        os.environ["ROUGHCOUNT_CACHE"] = str(WORK / f"{family(run)}.encoded") if shares else ""
         arguments = [table(run.data, run.labels, "train"), "--output", model, "--overwrite"]
         seconds, megabytes = run_measured([*COMMAND, "train", *arguments, *run.options.split()])
         # The card's clock also holds the time before an interruption.
         minutes = max(seconds / 60, ModelFolder.open(model).card.history[-1].minutes)
         taken = {"minutes": f"{minutes:.1f}", "peak_mb": f"{megabytes:.0f}", "hardware": hardware()}
-        cost.write_text(json.dumps(taken))
+        cost.write_text(json.dumps({} if run.follows else taken))
     return model, json.loads(cost.read_text())
 
 
-def rows_of(run: Run) -> list[dict[str, str]]:
-    model, cost = trained(run)
+def rows_of(run: Run, counter: roughcount.Counter, cost: dict[str, str]) -> list[dict[str, str]]:
     rows = []
     for data in (run.data, *run.also_tested_on):
-        command = [*COMMAND, "evaluate", table(data, run.labels, "test"), "--model", model]
-        scores = json.loads(subprocess.check_output([*command, "--format", "json"]))
+        result = roughcount.evaluate(table(data, run.labels, "test"), counter)
+        if result.failures:
+            sys.exit("\n".join(result.failures.values()))
+        scores = vars(result.scores) | {
+            "mean_count": statistics.mean(each.label for each in result.predictions),
+            "half_width": statistics.median(
+                (each.high - each.low) / 2 / max(each.count, 1) for each in result.predictions
+            ),
+        }
         rows.append(
             {
                 "run": run.name,
                 "labels_seen": LABELS_SEEN[run.labels],
                 "train_options": run.options or "",
                 **{name: cost.get(name, "") for name in ("minutes", "peak_mb", "hardware")},
+                "steps": str(counter.card.history[-1].steps),
                 "tested_on": data,
-                "photos": str(scores["photos"]),
-                **{name: f"{scores[name]:.2f}" for name in ("mae", "rmse", "bias", "coverage")},
+                "photos": str(scores.pop("photos")),
+                **{name: f"{value:.2f}" for name, value in scores.items()},
             }
         )
     return rows
@@ -145,14 +100,18 @@ def main() -> None:
     chosen = [run for run in RUNS if any(fnmatch.fnmatch(run.name, p) for p in arguments.patterns)]
     if not chosen or not (arguments.list or os.environ.get("ROUGHCOUNT_DATA")):
         sys.exit("Set ROUGHCOUNT_DATA, and name runs that --list shows.")
+    done = {row["run"] for row in recorded()}
     for run in chosen:
-        done = any(row["run"] == run.name for row in recorded())
-        print(f"{run.name}: {'recorded' if done else 'not recorded'}", flush=True)
-        if arguments.list or (done and not arguments.again):
-            continue
-        if done:
-            (WORK / f"{run.name}.json").unlink(missing_ok=True)
-        record(run.name, rows_of(run))
+        print(f"{run.name}: {'recorded' if run.name in done else 'not recorded'}", flush=True)
+    owed = [run for run in chosen if arguments.again or run.name not in done]
+    for _, members in groupby([] if arguments.list else owed, family):
+        runs = list(members)
+        for run in runs:
+            if run.name in done:
+                (WORK / f"{run.name}.json").unlink(missing_ok=True)
+        models, costs = zip(*map(trained, runs), strict=True)
+        for run, counter, cost in zip(runs, together.counters(models), costs, strict=True):
+            record(run.name, rows_of(run, counter, cost))
 
 
 if __name__ == "__main__":

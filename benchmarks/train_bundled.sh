@@ -9,12 +9,19 @@ data=${ROUGHCOUNT_DATA:?Set ROUGHCOUNT_DATA to the folder that holds the data}
 [ -f runs/b-32/train.csv ] || roughcount convert "$data/shanghaitech/part_B" --output runs/b-32 --tile 32
 [ -f runs/drawn/drawn.csv ] || python benchmarks/drawn_data.py runs/drawn
 
-roughcount train runs/a-32/train.csv runs/b-32/train.csv \
-  "$data/empty_scenes/train.csv" runs/drawn/drawn.csv \
-  --output runs/bundled --backbone convnext_atto.d2_in1k --epochs 4 --seed 0 \
-  --set batch_megapixels=0.52 --set learning_rate=0.0005 \
-  --licence "MIT. Derived from timm's convnext_atto.d2_in1k (Apache-2.0, trained on ImageNet-1k)." \
+tables=(runs/a-32/train.csv runs/b-32/train.csv "$data/empty_scenes/train.csv" runs/drawn/drawn.csv)
+credits=(
+  --licence "MIT. Derived from timm's convnext_atto.d2_in1k (Apache-2.0, trained on ImageNet-1k)."
   --notes "Exact counts of 32-pixel tiles from the training splits of ShanghaiTech A and B \
 (Zhang, Zhou, Chen, Gao and Ma, CVPR 2016; BSD-2-Clause); Creative Commons photos without people \
 (model-labelled; credited in docs/models.md); and crowds and empty textures drawn by \
 benchmarks/drawn_data.py."
+)
+
+[ -d runs/bundled-gelu ] || roughcount train "${tables[@]}" "${credits[@]}" \
+  --output runs/bundled-gelu --backbone convnext_atto.d2_in1k --epochs 4 --seed 0 \
+  --set batch_megapixels=0.52 --set learning_rate=0.0005
+
+roughcount train "${tables[@]}" "${credits[@]}" \
+  --output runs/bundled --from runs/bundled-gelu --epochs 5 --seed 1 \
+  --set relu=true --set int8=true

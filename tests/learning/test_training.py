@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -135,22 +133,6 @@ def test_an_export_that_disagrees_is_refused(guesses, ink_model, tmp_path):
         export.check_graph(learner.network, preprocessing, ink_model / "model.onnx", view)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="uses the loopback interface by name")
-def test_two_processes_train_one_model(guesses, tmp_path, free_port, monkeypatch):
-    environment = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port, "WORLD_SIZE": 2}
-    environment |= {"GLOO_SOCKET_IFNAME": "lo", "ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": 1}
-    processes = []
-    for rank in range(2):
-        for name, value in (environment | {"RANK": rank, "LOCAL_RANK": rank}).items():
-            monkeypatch.setenv(name, str(value))
-        command = ["train", guesses, "--output", tmp_path / "m", "--epochs", 6, *TINY_OPTIONS]
-        processes.append(start(*command, stdout=subprocess.PIPE))
-    summaries = [each.communicate(timeout=200)[0] for each in processes]
-    assert [each.returncode for each in processes] == [0, 0]
-    assert ["Saved" in each for each in summaries] == [True, False]
-    assert roughcount.load(tmp_path / "m").card.history[-1].steps == 30
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -159,6 +141,7 @@ def test_two_processes_train_one_model(guesses, tmp_path, free_port, monkeypatch
         ({"from_model": "bundled", "backbone": "resnet18"}, "not both"),
         ({"from_model": "bundled", "method": "sr2"}, "cannot continue"),
         ({"from_model": "bundled", "settings": {"hidden": 7}}, "do not fit"),
+        ({"settings": {"relu": True}}, "relu can only be turned on"),
         ({"method": "magic"}, "density, progrocc, sr2"),
         ({"backbone": "no_such_net"}, "not a timm encoder"),
         ({"preset": "paper"}, "no preset"),

@@ -13,7 +13,7 @@ SIZE = (320, 192)
 
 _GRAPH = """
 <ir_version: 9, opset_import: ["" : 17]>
-ink (uint8[1, H, W, 3] pixels) => (float[1, R, C] map, float[1, 3] features)
+ink (uint8[N, H, W, 3] pixels) => (float[N, R, C] map, float[N, 3] features)
 <float white = {255}>
 {
     levels = Cast<to = 1>(pixels)

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from roughcount.cli.options import Model, option, pairs
+from roughcount.cli.options import Device, Model, Processor, option, pairs
 
 _VIDEO = "Video"
+_LARGE = "Large archives"
 
 
 class Format(StrEnum):
@@ -64,6 +65,14 @@ def count(
         float,
         option("How long it must stay there. The default is 5.", _VIDEO, metavar="SECONDS"),
     ] = 5.0,
+    device: Device = Processor.CPU,
+    resume: Annotated[
+        bool, option("Skip the files that the last run to this --output did.", _LARGE, "--resume")
+    ] = False,
+    cluster: Annotated[
+        str | None,
+        option('Count on the Ray cluster at HOST:PORT, or "auto".', _LARGE, metavar="ADDRESS"),
+    ] = None,
 ) -> None:
     """Count the people in photos and video, each with a 90% range.
 
@@ -94,6 +103,7 @@ def count(
         model,
         zones,
         count_run.Destinations(chosen or Format.TABLE, output, heatmaps, chart),
+        count_run.Means(device.value, cluster, resume),
         every=every,
         duration=duration,
         start=started,

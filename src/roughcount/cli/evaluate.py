@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from roughcount.cli.console import console, terminal_progress
-from roughcount.cli.options import Model, Where, option
+from roughcount.cli.options import Device, Model, Processor, Where, option
 
 
 class Format(StrEnum):
@@ -31,6 +31,7 @@ def evaluate(
         Path | None, option("Write each photo's label, count and range.", metavar="FILE.csv")
     ] = None,
     where: Where = None,
+    device: Device = Processor.CPU,
 ) -> None:
     """Score a model against labelled photos.
 
@@ -47,7 +48,7 @@ def evaluate(
     from roughcount.outputs import scores
     from roughcount.outputs.report import report_html
 
-    counter = load(model)
+    counter = load(model, device.value)
     check_destinations([report, predictions], [labels, *counter.folder.path.iterdir()])
     with terminal_progress() as progress:
         result = evaluation.evaluate(

@@ -1,9 +1,20 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
+
+class Processor(StrEnum):
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+Device = Annotated[
+    Processor,
+    typer.Option(help="cuda is an NVIDIA GPU. If it cannot be used, that is an error."),
+]
 Model = Annotated[
     str | None,
     typer.Option(

@@ -73,7 +73,9 @@ def train(
     """
     from roughcount.inputs.label_table import parse_where
     from roughcount.learning import training
+    from roughcount.learning.allocator import reuse_freed_memory
 
+    reuse_freed_memory()
     try:
         with terminal_progress() as progress:
             result = training.train(

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 Counted = tuple[Item, Record, Image.Image | None]
 """An input, one of its records, and for a video the frame that was counted."""
+_Decoding = tuple[Item, Future[tuple[Pixels, tuple[int, int]]]]
+
+_GPU_PHOTOS = 8
 
 
 @dataclass(frozen=True)
@@ -71,23 +74,26 @@ class Batch:
                 yield counted
 
     def _photos(self, items: Iterable[Item]) -> Iterator[Counted]:
-        """The next photo is decoded while this one is counted."""
-        with ThreadPoolExecutor(max_workers=1) as decoder:
-            ahead: deque[tuple[Item, Future[tuple[Pixels, tuple[int, int]]]]] = deque()
+        """The next photos are decoded while these are counted."""
+        preprocessing = self.counter.card.preprocessing
+        together = _GPU_PHOTOS if self.counter.graph.batch_pixels else 1
+        with ThreadPoolExecutor(max_workers=together) as decoders:
+            ahead: deque[_Decoding] = deque()
             for item in items:
-                ahead.append(
-                    (item, decoder.submit(self.counter.card.preprocessing.read, item.path))
-                )
-                if len(ahead) > 1:
-                    yield self._photo(*ahead.popleft())
-            yield self._photo(*ahead.popleft())
+                ahead.append((item, decoders.submit(preprocessing.read, item.path)))
+                if len(ahead) == 2 * together:
+                    yield from self._together([ahead.popleft() for _ in range(together)])
+            yield from self._together(list(ahead))
 
-    def _photo(self, item: Item, decoded: Future[tuple[Pixels, tuple[int, int]]]) -> Counted:
-        try:
-            estimate = self.counter.count_view(item.path, *decoded.result())
-            return item, self._record(item.path, estimate), None
-        except InputError as error:
-            return item, Record(item.path, error=str(error)), None
+    def _together(self, photos: list[_Decoding]) -> Iterator[Counted]:
+        views = [decoded.result()[0] for _, decoded in photos if not decoded.exception()]
+        readings = iter(self.counter.first_pass(views))
+        for item, decoded in photos:
+            try:
+                estimate = self.counter.finish(item.path, *decoded.result(), next(readings))
+                yield item, self._record(item.path, estimate), None
+            except InputError as error:
+                yield item, Record(item.path, error=str(error)), None
 
     def _other(self, item: Item) -> Iterator[Counted]:
         name = redacted(item.path)

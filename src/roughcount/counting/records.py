@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+import numpy as np
+
+from roughcount.counting.count_map import CountMap
 from roughcount.counting.counter import Estimate
 
 _DECIMALS = 3
@@ -60,6 +63,26 @@ class Record:
         if self.blackout:
             fields |= {"count": None, "low": None, "high": None, "blackout": True}
         return fields
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Record":
+        """The reverse of `as_json`, but for the map, which becomes one cell."""
+        estimate = None
+        if (count := fields.get("count")) is not None:
+            one_cell = CountMap(np.full((1, 1), count, np.float32), (1, 1))
+            estimate = Estimate(count, fields["low"], fields["high"], one_cell)
+        return cls(
+            path=fields["path"],
+            estimate=estimate,
+            zones={name: ZoneCount(**zone) for name, zone in fields.get("zones", {}).items()},
+            time=fields.get("time"),
+            clock=datetime.fromisoformat(fields["clock"]) if "clock" in fields else None,
+            smoothed=fields.get("smoothed"),
+            blackout=fields.get("blackout", False),
+            events=tuple(Event(**event) for event in fields.get("events", ())),
+            heatmap=fields.get("heatmap"),
+            error=fields.get("error"),
+        )
 
 
 def _present(**fields: Any) -> dict[str, Any]:

@@ -20,17 +20,32 @@ _BLANK_SPREAD = 2
 
 def read_view(network: Network, preprocessing: Preprocessing, view: Pixels) -> Reading:
     """Run `network`, exported or not, over a view that `preprocessing` made."""
+    readings = [network(piece) for piece in pieces(preprocessing, view)]
+    return assemble(network, preprocessing, view, readings)
+
+
+def pieces(preprocessing: Preprocessing, view: Pixels) -> list[Pixels]:
+    """The pictures that the network takes: the view itself, or its tiles row by row."""
     if not preprocessing.tiled:
-        return network(view)
-    tiles = cut_tiles(view, preprocessing.multiple)
-    readings = [
-        _read_tile(network, tile, preprocessing.tile_capacity, _MOST_SPLITS)
-        for row in tiles
-        for tile in row
-    ]
-    cells = np.stack([cells for cells, _ in readings])
+        return [view]
+    return [tile for row in cut_tiles(view, preprocessing.multiple) for tile in row]
+
+
+def assemble(
+    network: Network, preprocessing: Preprocessing, view: Pixels, readings: list[Reading]
+) -> Reading:
+    """The reading of a view from those of its `pieces`. Tiles that are full are read again."""
+    if not preprocessing.tiled:
+        return readings[0]
+    cells = np.stack(
+        [
+            _unsaturated(network, tile, first, preprocessing.tile_capacity, _MOST_SPLITS)
+            for tile, (first, _) in zip(pieces(preprocessing, view), readings, strict=True)
+        ]
+    )
     features = np.stack([features for _, features in readings]).mean(axis=0)
-    return join_tiles(cells.reshape(*tiles.shape[:2], *cells.shape[1:])), features
+    rows = len(view) // preprocessing.multiple
+    return join_tiles(cells.reshape(rows, -1, *cells.shape[1:])), features
 
 
 def is_blank(view: Pixels) -> bool:
@@ -39,15 +54,16 @@ def is_blank(view: Pixels) -> bool:
     return bool((extremes[:, 1] - extremes[:, 0]).max() <= _BLANK_SPREAD)
 
 
-def _read_tile(network: Network, tile: Pixels, capacity: float | None, splits: int) -> Reading:
-    cells, features = network(tile)
+def _unsaturated(
+    network: Network, tile: Pixels, cells: NDArray[np.float32], capacity: float | None, splits: int
+) -> NDArray[np.float32]:
     if capacity is None or cells.sum() < capacity or splits == 0:
-        return cells, features
+        return cells
     side = len(tile)
     doubled = Image.fromarray(tile).resize((2 * side, 2 * side), Image.Resampling.BICUBIC)
     total = sum(
-        float(_read_tile(network, quarter, capacity, splits - 1)[0].sum())
+        float(_unsaturated(network, quarter, network(quarter)[0], capacity, splits - 1).sum())
         for row in cut_tiles(np.array(doubled), side)
         for quarter in row
     )
-    return cells * np.float32(total / cells.sum()), features
+    return cells * np.float32(total / cells.sum())

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +16,14 @@ from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.runtime import INPUT, OUTPUTS, Graph
 from roughcount.counting.views import read_view
 from roughcount.errors import TrainingError
-from roughcount.learning.learner import run_network
+from roughcount.learning.learner import Plan, run_network
+from roughcount.learning.quantise import middle, quantise
+from roughcount.learning.split import Example
 
 _OPSET = 20
 _TOLERANCE = 0.01
+_INT8_TOLERANCE = 0.02
+_INT8_SAMPLES = 32
 
 
 @torch.no_grad()
@@ -39,13 +44,12 @@ def write_weights(network: nn.Module, path: Path) -> None:
 
 
 def write_graph(network: nn.Module, preprocessing: Preprocessing, path: Path) -> None:
-    """Export `network`, which is on the CPU, for one picture at a time."""
+    """Export `network`, which is on the CPU, for batches of any size."""
     side = preprocessing.multiple
-    if preprocessing.tiled:
-        shape, free_sides = (1, side, side, 3), None
-    else:
-        rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")
-        shape, free_sides = (1, 4 * side, 5 * side, 3), ({1: side * rows, 2: side * columns},)
+    shape, free_sides = (2, side, side, 3), {0: torch.export.Dim("batch")}
+    if not preprocessing.tiled:
+        shape = (2, 4 * side, 5 * side, 3)
+        free_sides |= {1: side * torch.export.Dim("rows"), 2: side * torch.export.Dim("columns")}
     for library in ("torch.onnx", "onnxscript"):
         logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -54,7 +58,7 @@ def write_graph(network: nn.Module, preprocessing: Preprocessing, path: Path) ->
             (torch.zeros(shape, dtype=torch.uint8),),
             input_names=[INPUT],
             output_names=OUTPUTS,
-            dynamic_shapes=free_sides,
+            dynamic_shapes=(free_sides,),
             opset_version=_OPSET,
             verbose=False,
         )
@@ -76,3 +80,21 @@ def check_graph(network: nn.Module, preprocessing: Preprocessing, path: Path, vi
             f"The exported model disagrees with the trained one ({exported.sum():.1f} against "
             f"{expected.sum():.1f} on a held-out photo), so it was not saved."
         )
+
+
+def to_int8(path: Path, plan: Plan) -> bool:
+    """Replace the graph by its eight-bit form, unless that counts the held-out photos otherwise."""
+
+    def samples(examples: list[Example]) -> Iterator[Pixels]:
+        for example in examples[:: max(1, len(examples) // _INT8_SAMPLES)]:
+            yield middle(plan.preprocessing.read(example.photo.path)[0], plan.preprocessing)
+
+    candidate = path.parent.with_name("int8.onnx")
+    if not quantise(path, candidate, samples(plan.trained_on)):
+        return False
+    graphs = Graph(path), Graph(candidate)
+    counts = np.array([[run(each)[0].sum() for run in graphs] for each in samples(plan.held_out)])
+    if not np.abs(np.diff(counts)).mean() <= _INT8_TOLERANCE * counts[:, 0].mean():
+        return False
+    candidate.replace(path)
+    return True

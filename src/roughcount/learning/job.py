@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from accelerate import Accelerator
@@ -28,6 +28,8 @@ class Job:
     workspace: Workspace
     accelerator: Accelerator
     progress: Progress
+    anchors: list[Example] = field(default_factory=list)
+    """Exactly counted photos that set the level of a model trained on guesses."""
 
     @property
     def device(self) -> torch.device:

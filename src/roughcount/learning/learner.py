@@ -4,14 +4,13 @@ import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
 from pydantic import BaseModel
 from torch import nn
 
-from roughcount.counting.card import Card
+from roughcount.counting.card import Card, Validation
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.views import Reading, read_view
 from roughcount.learning.job import Job
@@ -38,6 +37,13 @@ class Plan:
     """Where more steps only fit the labels' noise, a run with time to spare stops."""
     teacher: Card | None = None
     """A model whose maps made labels for this one. What it saw goes on the card."""
+    int8: bool = False
+
+
+@dataclass(frozen=True)
+class Retry:
+    reason: str
+    settings: BaseModel
 
 
 class Learner(nn.Module, ABC):
@@ -67,13 +73,31 @@ class Learner(nn.Module, ABC):
         """The share of the peak learning rate when the run is `done` (0 to 1) complete."""
         return min(0.02 + done / _WARM_UP, 1.0, (1 - done) / _DECAY)
 
+    def reach(self, done: float) -> None:
+        """Called before each step and after the last, for whatever else follows the schedule."""
+
+    def revert(self) -> None:
+        """Make the network its parent again."""
+        self.job.load_parent(self.network)
+
     def finish(self) -> None:
         """Work on the network that follows the last step."""
 
+    def retry(self, scores: Validation) -> Retry | None:
+        """Other settings to train with, if the held-out `scores` call for them."""
+        return None
+
+    def read(self, pixels: Pixels) -> Reading:
+        """What the exported graph will say of one tile, or of one view that is not tiled."""
+        return run_network(self.network, pixels)
+
     def read_held_out(self, example: Example) -> Reading:
         """The map and features of a held-out photo, from weights that never saw its label."""
+        return self.read_photo(example)
+
+    def read_photo(self, example: Example) -> Reading:
         view, _ = self.plan.preprocessing.read(example.photo.path)
-        return read_view(partial(run_network, self.network), self.plan.preprocessing, view)
+        return read_view(self.read, self.plan.preprocessing, view)
 
     def closing_seconds(self) -> float:
         """How long `finish` and reading the held-out photos will take."""

@@ -41,6 +41,7 @@ def fit(learner: Learner) -> int:
     while position.done < 1:
         for group, peak in zip(groups, peaks, strict=True):
             group["lr"] = peak * learner.rate_factor(position.done)
+        learner.reach(position.done)
         random = np.random.default_rng([job.seed, position.step, accelerator.process_index])
         torch.manual_seed(int(random.integers(2**63)))
         learner.zero_grad()
@@ -61,6 +62,7 @@ def fit(learner: Learner) -> int:
             saved = time.monotonic()
             next_checkpoint = saved + max(_CHECKPOINT_SECONDS, 50 * (saved - now))
         job.progress.update("Training", position.done)
+    learner.reach(1.0)
     learner.eval()
     return position.step
 

@@ -1,5 +1,6 @@
 """Muon for weight matrices, and AdamW for the rest."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +12,8 @@ _MOMENTUM = 0.9
 # The quintic Newton-Schulz iteration of Jordan et al., "Muon", 2024.
 _COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+# The work grows with the square of this. On a CPU, wider matrices would cost as much as the batch.
+_MOST_ROWS = 160
 
 
 class Muon(torch.optim.Optimizer):
@@ -54,6 +57,9 @@ def muon_and_adamw(
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
+    if len(matrix) > _MOST_ROWS:
+        blocks = matrix.chunk(math.ceil(len(matrix) / _MOST_ROWS))
+        return torch.cat([_orthogonalised(block) for block in blocks])
     first, third, fifth = _COEFFICIENTS
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(_ITERATIONS):

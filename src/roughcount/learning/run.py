@@ -2,19 +2,18 @@
 
 import hashlib
 from contextlib import nullcontext
+from pathlib import Path
 
-import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from roughcount.counting.card import Card, TrainingRun, checksum
 from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
 from roughcount.learning import export
+from roughcount.learning.anchors import set_aside
+from roughcount.learning.attempts import Attempt, best_attempt
 from roughcount.learning.job import Job
-from roughcount.learning.learner import Learner
-from roughcount.learning.loop import fit
 from roughcount.learning.methods import find_method
 from roughcount.learning.training import Request, TrainingResult
-from roughcount.learning.validation import HeldOut, Verdict, judge
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
 
@@ -26,12 +25,16 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     inherited = request.parent.card.settings if request.parent else {}
     settings = method.resolve(inherited, request.preset, request.settings)
     accelerator = Accelerator(
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)]
+        # Each method says which of its parts can bear half precision, whatever the launcher says.
+        mixed_precision="no",
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
     leads = accelerator.is_main_process
     workspace = Workspace(request.output)
+    examples, anchors = set_aside(request.examples)
     job = Job(
-        examples=request.examples,
+        examples=examples,
+        anchors=anchors,
         validation=request.validation,
         parent=request.parent,
         seed=request.seed,
@@ -41,26 +44,16 @@ def run(request: Request, progress: Progress) -> TrainingResult:
         progress=progress if leads else Progress(),
     )
     signature = _signature(request, settings.model_dump_json())
-    verdict = None
     with workspace.claimed(signature, request.overwrite) if leads else nullcontext():
-        # The other processes find the leader's decisions and caches, as a resumed run does.
-        with accelerator.main_process_first():
-            job.budget.earlier_seconds = workspace.load("elapsed") or 0.0
-            torch.manual_seed(request.seed)
-            learner = method.start(job, settings).to(job.device)
-        before = HeldOut.read(learner) if leads and request.parent else None
-        steps = fit(learner)
-        if leads:
-            learner.finish()
-            export.round_to_stored_precision(learner.network)
-            verdict = judge(learner, before)
-            _stage_model(request, learner, steps, verdict)
+        attempt = best_attempt(job, method, settings)
+        if attempt:
+            _stage_model(request, attempt, workspace.staged)
             workspace.publish(request.output)
         accelerator.wait_for_everyone()
     card = ModelFolder.open(request.output).card
-    if verdict is None:
+    if attempt is None:
         return TrainingResult(request.output, card, (), {}, leads=False)
-    return TrainingResult(request.output, card, verdict.remarks, verdict.counts)
+    return TrainingResult(request.output, card, attempt.verdict.remarks, attempt.verdict.counts)
 
 
 def _signature(request: Request, settings: str) -> str:
@@ -75,27 +68,29 @@ def _signature(request: Request, settings: str) -> str:
     return digest.hexdigest()
 
 
-def _stage_model(request: Request, learner: Learner, steps: int, verdict: Verdict) -> None:
+def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
+    learner = attempt.learner
     job, plan, parent = learner.job, learner.plan, request.parent
     job.progress.update("Exporting", 0.0)
-    folder = job.workspace.staged
     folder.mkdir(exist_ok=True)
     network = learner.network.cpu()
     export.write_weights(network, folder / WEIGHTS)
     export.write_graph(network, plan.preprocessing, folder / GRAPH)
     view, _ = plan.preprocessing.read(max(plan.held_out, key=lambda e: e.total.count).photo.path)
     export.check_graph(network, plan.preprocessing, folder / GRAPH, view)
+    if plan.int8 and not export.to_int8(folder / GRAPH, plan):
+        job.progress.note("Eight bits do not suit this network, so it counts in float32.")
 
     lessons = [
         each.model_copy(update={"teacher": True})
         for each in (plan.teacher.history if plan.teacher else ())
     ]
-    this_run = _describe(request, learner, steps, verdict)
+    this_run = _describe(request, attempt)
     card = Card(
         method=request.method,
         licence=request.licence or _UNSTATED_LICENCE,
         preprocessing=plan.preprocessing,
-        calibration=verdict.calibration,
+        calibration=attempt.verdict.calibration,
         settings=learner.card_settings.model_dump(mode="json"),
         checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
         history=(*(parent.card.history if parent else ()), *lessons, this_run),
@@ -104,8 +99,11 @@ def _stage_model(request: Request, learner: Learner, steps: int, verdict: Verdic
     job.progress.update("Exporting", 1.0)
 
 
-def _describe(request: Request, learner: Learner, steps: int, verdict: Verdict) -> TrainingRun:
-    trained_on = learner.plan.trained_on
+def _describe(request: Request, attempt: Attempt) -> TrainingRun:
+    job = attempt.learner.job
+    # An anchor comes last, so that it stands for its copy that has only the guesses.
+    by_path = {each.photo.path: each for each in attempt.learner.plan.trained_on + job.anchors}
+    trained_on = list(by_path.values())
     labels = [label for each in trained_on for label in each.photo.labels]
     whole = [label for label in labels if label.region is None]
     return TrainingRun(
@@ -116,10 +114,10 @@ def _describe(request: Request, learner: Learner, steps: int, verdict: Verdict) 
         photo_counts=sum(label.exact for label in whole),
         region_labels=len(labels) - len(whole),
         seed=request.seed,
-        steps=steps,
+        steps=attempt.steps,
         minutes=round(request.budget.elapsed() / 60, 1),
-        device=learner.job.device.type,
+        device=job.device.type,
         notes=request.notes,
-        validation=verdict.scores,
+        validation=attempt.verdict.scores,
         fingerprints=tuple(sorted({each.fingerprint for each in trained_on})),
     )

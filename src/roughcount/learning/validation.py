@@ -1,19 +1,23 @@
 """What the held-out photos say: the model's error, its range, and labels that look wrong."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import median_abs_deviation
 
 from roughcount.counting.card import Validation
 from roughcount.counting.count_map import CountMap
 from roughcount.counting.ranges import FEWEST_PHOTOS, Calibration, calibrate
+from roughcount.learning.anchors import Correction, correction, without_exact
 from roughcount.learning.learner import Learner
 from roughcount.learning.split import Example
 
 _SUSPECT_FACTOR = 3.0
 _SUSPECTS_LISTED = 20
+_Z_90 = 1.645
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class HeldOut:
 
     examples: list[Example]
     counts: NDArray[np.float64]
+    labels: NDArray[np.float64]
     features: NDArray[np.float32]
 
     @classmethod
@@ -30,14 +35,24 @@ class HeldOut:
         counts, features = [], []
         for example in learner.job.progress.track("Validating", learner.plan.held_out):
             cells, vector = learner.read_held_out(example)
-            count_map = CountMap(cells, example.photo.size)
-            counts.append(count_map.region_counts(example.total.regions).sum())
+            counts.append(_labelled_count(cells, example))
             features.append(vector)
-        return cls(learner.plan.held_out, np.array(counts), np.stack(features))
+        labels = np.array([each.total.count for each in learner.plan.held_out])
+        return cls(learner.plan.held_out, np.array(counts), labels, np.stack(features))
+
+    def scaled(self, counts_by: float, guesses_by: float) -> "HeldOut":
+        factors = np.where([each.total.exact for each in self.examples], 1.0, guesses_by)
+        return replace(self, counts=counts_by * self.counts, labels=factors * self.labels)
 
     @property
-    def labels(self) -> NDArray[np.float64]:
-        return np.array([each.total.count for each in self.examples])
+    def gaps(self) -> NDArray[np.float64]:
+        return np.log((self.counts + 3) / (self.labels + 3))
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the `gaps`, by an estimate that wild guesses do not move."""
+        gaps = self.gaps[self.labels > 0] if self.labels.any() else self.gaps
+        return float(median_abs_deviation(gaps, scale="normal"))
 
     @property
     def mae(self) -> float:
@@ -48,14 +63,15 @@ class HeldOut:
         kept = [index for index, each in enumerate(self.examples) if each.fingerprint not in seen]
         if len(kept) < min(FEWEST_PHOTOS, len(self.examples)):
             return None
-        return HeldOut([self.examples[i] for i in kept], self.counts[kept], self.features[kept])
+        examples = [self.examples[index] for index in kept]
+        return HeldOut(examples, self.counts[kept], self.labels[kept], self.features[kept])
 
     def calibration(self) -> Calibration:
-        return calibrate(self.counts.tolist(), self.labels.tolist(), self.features)
+        folders = [str(each.photo.path.parent) for each in self.examples]
+        return calibrate(self.counts.tolist(), self.labels.tolist(), self.features, folders)
 
-    def scores(self, trained_on: list[Example], parent_mae: float | None) -> Validation:
+    def scores(self, constant: float, parent_mae: float | None) -> Validation:
         errors = self.counts - self.labels
-        constant = np.median([each.total.count for each in trained_on])
         return Validation(
             photos=len(errors),
             mae=self.mae,
@@ -67,7 +83,7 @@ class HeldOut:
 
     def suspects(self) -> list[str]:
         """Guesses that are off by a factor, and by far more than the others, worst first."""
-        gaps = np.abs(np.log((self.counts + 3) / (self.labels + 3)))
+        gaps = np.abs(self.gaps)
         bar = max(np.log(_SUSPECT_FACTOR), 4 * np.median(gaps))
         lines = [
             f"{example.photo.path}: the label is {example.total.count:,.0f}, "
@@ -89,42 +105,76 @@ class Verdict:
 def judge(learner: Learner, before: HeldOut | None) -> Verdict:
     """Score the trained network. If it is worse than it was `before`, go back to its parent."""
     job, remarks = learner.job, []
-    everything = HeldOut.read(learner)
+    as_guessed = HeldOut.read(learner)
+    fix = _correction(learner, as_guessed.spread)
+    everything, gain = as_guessed.scaled(fix.gain, fix.gain), fix.gain
     after = everything.unseen(job.seen_by_parent)
-    before = before.unseen(job.seen_by_parent) if before else None
+    parent_gain = job.parent.card.calibration.gain if job.parent else 1.0
+    before = before.scaled(parent_gain, fix.gain).unseen(job.seen_by_parent) if before else None
     if before and after and before.mae <= after.mae:
         remarks.append(
             f"Training did not help (mean error {after.mae:,.1f} against {before.mae:,.1f}), so "
             "the new model keeps the weights that it started from, with a range for these photos."
         )
-        job.load_parent(learner.network)
-        after = before
+        learner.revert()
+        after, gain = before, parent_gain
 
     judged = after or everything
-    calibration = judged.calibration()
+    calibration = judged.calibration().model_copy(update={"gain": gain})
+    calibration = calibration.widened(lambda width: math.hypot(width, _Z_90 * fix.error))
     if after is None and job.parent:
         remarks.append(
             "The starting model had already trained on the held-out photos, so this error "
             "flatters, and the range is no narrower than the starting model's."
         )
-        width = max(calibration.half_width, job.parent.card.calibration.half_width)
-        calibration = calibration.model_copy(update={"half_width": width})
+        least = job.parent.card.calibration.half_width
+        calibration = calibration.widened(lambda width: max(width, least))
     if not calibration.supported:
         remarks.append(
             f"A 90% range needs {FEWEST_PHOTOS} held-out photos and there were "
             f"{calibration.photos}, so the model gives a very wide range that is not calibrated."
         )
-    if suspects := everything.suspects():
+    if suspects := as_guessed.suspects():
         remarks.append("\n  ".join(["These guesses look wrong. Check them:", *suspects]))
-    if not any(label.exact for each in job.examples for label in each.photo.labels):
+    if job.anchors:
+        remarks.append(_describe(fix, len(job.anchors)))
+    elif not any(label.exact for each in job.examples for label in each.photo.labels):
         remarks.append(
             "No label is marked exact, so the model can only be as right as the guesses are on "
             "average."
         )
     paths = [each.photo.path for each in judged.examples]
+    constant = fix.gain * float(np.median([each.total.count for each in learner.plan.trained_on]))
     return Verdict(
-        judged.scores(learner.plan.trained_on, before.mae if before else None),
+        judged.scores(constant, before.mae if before else None),
         calibration,
         dict(zip(paths, judged.counts.tolist(), strict=True)),
         tuple(remarks),
+    )
+
+
+def _labelled_count(cells: NDArray[np.float32], example: Example) -> float:
+    return float(CountMap(cells, example.photo.size).region_counts(example.total.regions).sum())
+
+
+def _correction(learner: Learner, spread: float) -> Correction:
+    anchors, counts = learner.job.anchors, []
+    if not anchors:
+        return Correction()
+    for anchor in learner.job.progress.track("Checking against the exact counts", anchors):
+        count = _labelled_count(learner.read_photo(anchor)[0], anchor)
+        guessed = without_exact(anchor)
+        if guessed and guessed.total.regions == anchor.total.regions:
+            count = (count + guessed.total.count) / 2
+        counts.append(count)
+    return correction(np.array(counts), np.array([each.total.count for each in anchors]), spread)
+
+
+def _describe(fix: Correction, anchors: int) -> str:
+    evidence = f"Against the exact counts of {anchors:,} of the photos, the guesses"
+    if fix.gain == 1:
+        return f"{evidence} show no bias."
+    return (
+        f"{evidence} are about {abs(1 - 1 / fix.gain):.0%} {'low' if fix.gain > 1 else 'high'}. "
+        "The model and the errors above are corrected for that."
     )

@@ -1,8 +1,10 @@
 """`density`: an encoder and small heads whose map must sum to each region's label."""
 
+from roughcount.errors import TrainingError
 from roughcount.learning.job import Job
 from roughcount.learning.learner import Learner
 from roughcount.learning.methods import Method
+from roughcount.learning.methods.density.assembly import starts_with_relu
 from roughcount.learning.methods.density.frozen import FrozenLearner
 from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.methods.density.tuned import TunedLearner
@@ -10,6 +12,8 @@ from roughcount.learning.methods.density.tuned import TunedLearner
 
 def _start(job: Job, settings: Settings) -> Learner:
     settings = settings.completed()
+    if settings.relu != starts_with_relu(job) and (settings.frozen or not settings.relu):
+        raise TrainingError("relu can only be turned on, and only while the encoder is fine-tuned.")
     return FrozenLearner(job, settings) if settings.frozen else TunedLearner(job, settings)
 
 

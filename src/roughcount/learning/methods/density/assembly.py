@@ -7,6 +7,7 @@ from roughcount.counting.preprocessing import Pixels, Preprocessing, cut_tiles
 from roughcount.learning.encoders import Encoder
 from roughcount.learning.job import Job
 from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.rectifiers import sharpen
 from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.split import Example
 
@@ -21,7 +22,13 @@ def build_network(job: Job, settings: Settings) -> DensityNetwork:
     network = DensityNetwork(encoder, settings.width, settings.hidden, settings.members)
     if job.parent:
         job.load_parent(network)
+    if starts_with_relu(job):
+        sharpen(encoder, 1.0)
     return network.to(job.device)
+
+
+def starts_with_relu(job: Job) -> bool:
+    return bool(job.parent and job.parent.card.settings.get("relu"))
 
 
 def preprocessing_for(network: DensityNetwork, settings: Settings) -> Preprocessing:

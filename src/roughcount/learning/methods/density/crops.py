@@ -7,14 +7,18 @@ import numpy as np
 from PIL import Image
 
 from roughcount.counting.preprocessing import Pixels, Preprocessing
-from roughcount.learning.augment import cut_out, jitter
+from roughcount.learning.augment import cut_out, disguise, jitter
 from roughcount.learning.split import Example
 from roughcount.learning.targets import Box, Targets
 
 _CANDIDATES = 3
 # Crowd data has few close-ups, so some windows of finely tiled photos are enlarged much more.
 _CLOSE_UP_SHARE = 0.12
-_CLOSE_UP_ZOOMS = (1.3, 3.0)
+_CLOSE_UP_ZOOMS = (1.3, 3.5)
+_DISTANT_SHARE = 0.06
+_DISTANT_ZOOMS = (0.6, 0.85)
+# A texture is empty at any size.
+_EMPTY_ZOOMS = (0.6, 2.0)
 _FINE_TILES = 64
 
 
@@ -35,8 +39,8 @@ def draw_crop(
     """About `side` pixels square, or larger if the photo's labelled regions are."""
     size = example.photo.size
     scale = preprocessing.scale(size) * zoom ** random.uniform(-1, 1)
-    if zoom > 1 and len(targets) >= _FINE_TILES and random.random() < _CLOSE_UP_SHARE:
-        scale *= random.uniform(*_CLOSE_UP_ZOOMS)
+    if zoom > 1:
+        scale *= _further_zoom(targets, random)
     if targets.empty:
         box, targets = _empty_window(size, side / scale, random)
     else:
@@ -52,7 +56,20 @@ def draw_crop(
     image = cut_out(example.photo, box, (width, height))
     if random.random() < 0.5:
         image, targets = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), targets.mirrored()
+    if targets.empty:
+        image = disguise(image, random)
     return Crop(np.array(jitter(image, random)), targets)
+
+
+def _further_zoom(targets: Targets, random: np.random.Generator) -> float:
+    chance = random.random()
+    if targets.empty:
+        zooms = _EMPTY_ZOOMS
+    elif len(targets) >= _FINE_TILES and chance < _CLOSE_UP_SHARE + _DISTANT_SHARE:
+        zooms = _CLOSE_UP_ZOOMS if chance < _CLOSE_UP_SHARE else _DISTANT_ZOOMS
+    else:
+        return 1.0
+    return math.exp(random.uniform(*np.log(zooms)))
 
 
 def _empty_window(

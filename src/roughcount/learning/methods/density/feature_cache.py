@@ -10,6 +10,7 @@ from roughcount.counting.preprocessing import Preprocessing
 from roughcount.errors import TrainingError
 from roughcount.files import atomic_file
 from roughcount.learning.job import Job
+from roughcount.learning.memo import Encode, remembering
 from roughcount.learning.methods.density.assembly import SAMPLED_PHOTOS, as_batch, stitch
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.split import Example
@@ -24,9 +25,11 @@ _FEWEST_PHOTOS = 20
 
 
 class FeatureCache:
-    def __init__(self, job: Job, network: DensityNetwork) -> None:
+    def __init__(self, job: Job, network: DensityNetwork, name: str) -> None:
+        """`name` holds whatever shapes the encoder's output, besides its weights."""
         self._job = job
         self._network = network
+        self._joined = remembering(network.joined, name, network.encoder.state_dict().values())
         self._folder = job.workspace.path / "features"
 
     def __getitem__(self, example: Example) -> torch.Tensor:
@@ -43,7 +46,7 @@ class FeatureCache:
         timings = []
         for _ in range(4):
             started = time.monotonic()
-            self._embed(probe)
+            self._embed(probe, self._network.joined)
             timings.append(time.monotonic() - started)
         affordable = _PLANNED_SHARE * self._job.budget.remaining() * side**2 / min(timings)
         affordable -= min(len(examples), SAMPLED_PHOTOS) * side**2
@@ -73,7 +76,7 @@ class FeatureCache:
                 return done
             view, _ = preprocessing.read(example.photo.path)
             tiles = as_batch(view, preprocessing, job.device)
-            cells = stitch(torch.cat([self._embed(row) for row in tiles]), len(tiles))
+            cells = stitch(torch.cat([self._embed(row, self._joined) for row in tiles]), len(tiles))
             if shutil.disk_usage(self._folder).free < 100 * cells.nbytes:
                 raise TrainingError(
                     f"The disk is nearly full after encoding {done} of {len(examples)} photos into "
@@ -85,8 +88,8 @@ class FeatureCache:
         return len(examples)
 
     @torch.no_grad()
-    def _embed(self, pixels: torch.Tensor) -> torch.Tensor:
+    def _embed(self, pixels: torch.Tensor, join: Encode) -> torch.Tensor:
         with self._job.mixed_precision():
-            joined = self._network.joined(pixels)
+            joined = join(pixels)
         cells: torch.Tensor = self._network.projection(joined.float())
         return cells.half().cpu()

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save
 
+from roughcount.counting.card import Validation
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.counting.views import Reading
 from roughcount.files import atomic_file
 from roughcount.learning.job import Job
-from roughcount.learning.learner import Learner, Plan
+from roughcount.learning.learner import Learner, Plan, Retry
 from roughcount.learning.methods.density.assembly import (
     build_network,
     initialise,
@@ -23,6 +24,7 @@ from roughcount.learning.methods.density.assembly import (
 from roughcount.learning.methods.density.feature_cache import FeatureCache
 from roughcount.learning.methods.density.loss import count_loss, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.resolution import closer_megapixels
 from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.split import Example, deal_folds
 from roughcount.learning.targets import Targets
@@ -42,10 +44,12 @@ class FrozenLearner(Learner):
 
     def __init__(self, job: Job, settings: Settings) -> None:
         super().__init__(job, settings)
+        self._settings = settings
         self._rate = settings.learning_rate or _LEARNING_RATE
         self.network = build_network(job, settings).requires_grad_(False)
         self.network.heads.requires_grad_(True)
-        self._cache = FeatureCache(job, self.network)
+        encoder = settings.model_dump_json(include={"backbone", "levels", "relu"})
+        self._cache = FeatureCache(job, self.network, encoder)
 
         members = self.network.heads.members
         crossed = members > 1 and not job.validation
@@ -81,6 +85,7 @@ class FrozenLearner(Learner):
             steps,
             fewest_steps=_FEWEST_STEPS // 4,
             most_steps=steps,
+            int8=settings.int8,
         )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
@@ -104,6 +109,18 @@ class FrozenLearner(Learner):
             loss = count_loss(targets.sums(maps), targets, self._typical)
             losses.append(loss[~self._denied[example]].sum() if self._denied else loss.sum())
         return torch.stack(losses).mean()
+
+    def retry(self, scores: Validation) -> Retry | None:
+        looks, megapixels = self._settings.closer_looks, closer_megapixels(self.plan, scores)
+        if not looks or not megapixels or self.job.parent:
+            return None
+        sizes = dict.fromkeys(("min_megapixels", "max_megapixels"), megapixels)
+        return Retry(
+            f"The held-out error is {scores.mae:,.1f}. The objects may be too small to see at "
+            f"{self.plan.preprocessing.max_pixels / 1e6:.2g} megapixels, and {megapixels:.2g} "
+            "may show them.",
+            self._settings.model_copy(update={"closer_looks": looks - 1, **sizes}),
+        )
 
     @torch.no_grad()
     def read_held_out(self, example: Example) -> Reading:

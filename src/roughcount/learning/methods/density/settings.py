@@ -1,6 +1,6 @@
 """The settings of `density`. docs/training.md explains each."""
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from roughcount.errors import TrainingError
 from roughcount.learning.encoders import level_strides
@@ -27,6 +27,9 @@ class Settings(BaseModel):
     crops: tuple[PositiveInt, ...] = Field((256, 256, 256, 512), min_length=1)
     batch_megapixels: PositiveFloat = 0.26
     zoom: float = Field(1.4, ge=1)
+    relu: bool = False
+    int8: bool = False
+    closer_looks: NonNegativeInt | None = None
 
     def completed(self) -> "Settings":
         strides = level_strides(self.backbone)
@@ -50,6 +53,7 @@ class Settings(BaseModel):
             }
         frozen = defaults["frozen"] if self.frozen is None else self.frozen
         defaults["members"] = 5 if frozen else 1
+        defaults["closer_looks"] = 2 if frozen and self.max_megapixels is None else 0
         settings = Settings.model_validate({**defaults, **self.model_dump(exclude_none=True)})
         if not settings.levels or not all(0 <= level < depth for level in settings.levels):
             raise TrainingError(f"Choose levels from 0 to {depth - 1} for {self.backbone}.")

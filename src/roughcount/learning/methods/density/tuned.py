@@ -12,11 +12,13 @@ from roughcount.learning.methods.density.assembly import (
     build_network,
     initialise,
     preprocessing_for,
+    starts_with_relu,
     stitch,
 )
 from roughcount.learning.methods.density.crops import Crop, draw_crop
 from roughcount.learning.methods.density.loss import count_loss, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.rectifiers import sharpen
 from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.optimisers import muon_and_adamw
 from roughcount.learning.targets import Targets
@@ -31,8 +33,10 @@ _GUESS_RATE = 1e-4
 _TRANSFORMER_RATE_SHARE = 0.1
 # A photo is drawn in proportion to this power of its count, and an empty one as if each person
 # falsely seen in its last window were this many.
-_CROWD_LEANING = 0.35
+_CROWD_LEANING = 0.5
 _FALSE_COUNT_WEIGHT = 40.0
+_LEAST_INTEREST = 15.0
+_SHARPENING_SHARE = 0.12
 
 
 class TunedLearner(Learner):
@@ -66,7 +70,9 @@ class TunedLearner(Learner):
         reduced = any(preprocessing.scale(each.photo.size) < 1 for each in training + held_out)
         if knows_sizes and not reduced and not preprocessing.tiled:
             preprocessing = preprocessing.model_copy(update={"zooms": True})
-        self.plan = Plan(preprocessing, training, held_out, steps_per_epoch, steps)
+        self.plan = Plan(
+            preprocessing, training, held_out, steps_per_epoch, steps, int8=settings.int8
+        )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         tiled_labels = any(each.tiles for each in self._targets)
@@ -75,6 +81,16 @@ class TunedLearner(Learner):
             rate *= _TRANSFORMER_RATE_SHARE
         rate = self._settings.learning_rate or rate
         return muon_and_adamw(self.network.parameters(), rate, _WEIGHT_DECAY)
+
+    def reach(self, done: float) -> None:
+        if self._settings.relu and not starts_with_relu(self.job):
+            sharpen(self.network.encoder, min(done / _SHARPENING_SHARE, 1.0))
+
+    def revert(self) -> None:
+        super().revert()
+        if self._settings.relu and not starts_with_relu(self.job):
+            sharpen(self.network.encoder, 0.0)
+            self.card_settings = self._settings.model_copy(update={"relu": False})
 
     def forward(self, random: np.random.Generator) -> torch.Tensor:
         drawn = self._draw_batch(random)
@@ -92,8 +108,8 @@ class TunedLearner(Learner):
 
     def _draw_batch(self, random: np.random.Generator) -> list[tuple[int, Crop]]:
         settings, plan = self._settings, self.plan
-        interest = self._counts + _FALSE_COUNT_WEIGHT * self.false_counts.cpu().numpy() + 5
-        weights = interest**_CROWD_LEANING
+        interest = self._counts + _FALSE_COUNT_WEIGHT * self.false_counts.cpu().numpy()
+        weights = (interest + _LEAST_INTEREST) ** _CROWD_LEANING
         side = int(random.choice(settings.crops))
         drawn: list[tuple[int, Crop]] = []
         pixels = 0

@@ -9,10 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from roughcount.counting.preprocessing import Preprocessing
+from roughcount.counting.preprocessing import Pixels, Preprocessing
+from roughcount.counting.views import Reading
 from roughcount.learning.apportioning import tile_targets
 from roughcount.learning.job import Job
 from roughcount.learning.learner import Learner, Plan
+from roughcount.learning.memo import Encode, remembering
 from roughcount.learning.methods.progrocc import estimation
 from roughcount.learning.methods.progrocc.clip import ImageTower, encode_prompts, load_clip
 from roughcount.learning.methods.progrocc.network import ProgRoCC
@@ -52,9 +54,11 @@ class ProgRoCCLearner(Learner):
         )
         preprocessing = matched_to_labels(usual, targets)
         sampler, tower = TileSampler(training, targets, preprocessing), self.network.tower
-        self._tiles: CachedTiles | FreshTiles = FreshTiles(job, sampler, tower)
+        self._lower = _frozen_lower(tower, settings) if settings.cache else tower.lower
+        fresh = FreshTiles(job, sampler, self._lower)
+        self._tiles: CachedTiles | FreshTiles = fresh
         if settings.cache:
-            self._tiles = CachedTiles(job, sampler, tower, count_tiles(held_out, preprocessing))
+            self._tiles = CachedTiles(job, fresh, tower, count_tiles(held_out, preprocessing))
         per_epoch = math.ceil(self._tiles.size / settings.batch)
         steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
         self.plan = Plan(preprocessing, training, held_out, per_epoch, steps, teacher=teacher)
@@ -95,6 +99,12 @@ class ProgRoCCLearner(Learner):
                 )
 
     @torch.no_grad()
+    def read(self, pixels: Pixels) -> Reading:
+        tokens = self._lower(torch.from_numpy(pixels.copy())[None].to(self.job.device))
+        cells, features = self.network.from_tokens(tokens.float())
+        return cells[0].cpu().numpy(), features[0].cpu().numpy()
+
+    @torch.no_grad()
     def closing_seconds(self) -> float:
         started = time.monotonic()
         batches = self._adapter_batches()
@@ -116,6 +126,12 @@ class ProgRoCCLearner(Learner):
         with self.job.mixed_precision():
             images = self.network.tower.upper(tokens)
         return images, rough_labels(guesses, random).to(images.device)
+
+
+def _frozen_lower(tower: ImageTower, settings: Settings) -> Encode:
+    frozen = [each for each in tower.parameters() if not each.requires_grad]
+    name = f"{settings.backbone} {settings.weights} below {settings.tuned_blocks}"
+    return remembering(tower.lower, name, frozen)
 
 
 def _build(job: Job, settings: Settings) -> ProgRoCC:

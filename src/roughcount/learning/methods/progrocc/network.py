@@ -28,5 +28,8 @@ class ProgRoCC(nn.Module):
         return decode_progressively(similarities) if self.progressive else similarities.argmax(1)
 
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        images = self.tower.upper(self.tower.lower(pixels))
+        return self.from_tokens(self.tower.lower(pixels))
+
+    def from_tokens(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        images = self.tower.upper(tokens)
         return self.decode(images).float()[:, None, None], images

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from roughcount.errors import TrainingError
 from roughcount.learning.job import Job
+from roughcount.learning.memo import Encode
 from roughcount.learning.methods.progrocc.clip import ImageTower
 from roughcount.learning.methods.progrocc.estimation import PROMPTS
 from roughcount.learning.tiles import Sample, TileSampler
@@ -38,30 +39,28 @@ def draw_countable(sampler: TileSampler, random: np.random.Generator) -> Sample:
 
 
 class FreshTiles:
-    def __init__(self, job: Job, sampler: TileSampler, tower: ImageTower) -> None:
-        self._job, self._sampler, self._tower = job, sampler, tower
+    def __init__(self, job: Job, sampler: TileSampler, lower: Encode) -> None:
+        self._job, self._sampler, self._lower = job, sampler, lower
         self.size = sampler.tiles_in_all
 
     def batch(self, indices: NDArray[np.int64], random: np.random.Generator) -> Batch:
         samples = [draw_countable(self._sampler, random) for _ in indices]
         pixels = np.concatenate([self._sampler.pixels(each, random, False) for each in samples])
         with self._job.mixed_precision():
-            tokens = self._tower.lower(torch.from_numpy(pixels).to(self._job.device))
+            tokens = self._lower(torch.from_numpy(pixels).to(self._job.device))
         return tokens, np.array([(each.low, each.high) for each in samples])
 
 
 class CachedTiles:
     """One file of fixed-size records, so that an interrupted run goes on where it stopped."""
 
-    def __init__(
-        self, job: Job, sampler: TileSampler, tower: ImageTower, held_out_tiles: int
-    ) -> None:
+    def __init__(self, job: Job, fresh: FreshTiles, tower: ImageTower, held_out_tiles: int) -> None:
         self._device = job.device
         self._file = job.workspace.path / "tiles.bin"
         shape = tuple(tower.visual.positional_embedding.shape)
         self._record = np.dtype([("guesses", np.float64, 2), ("tokens", np.float16, shape)])
         if job.workspace.load("tiles") is None:
-            self._fill(job, FreshTiles(job, sampler, tower), held_out_tiles)
+            self._fill(job, fresh, held_out_tiles)
         self.size: int = job.workspace.load("tiles")
 
     def batch(self, indices: NDArray[np.int64], random: np.random.Generator) -> Batch:

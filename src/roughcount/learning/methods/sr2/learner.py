@@ -20,6 +20,9 @@ from roughcount.learning.targets import Targets
 from roughcount.learning.tiles import Sample, TileSampler, matched_to_labels
 
 _FEWEST_STEPS = 200
+# ConvMLP starts from nothing and costs five times as much a pixel, so it gets smaller pictures.
+_CONVMLP_MEGAPIXELS = 0.3
+_PRETRAINED_MEGAPIXELS = 0.6
 _NEW_ENCODER_RATE = 1e-3
 _PRETRAINED_RATE = 3e-4
 # The paper divides the rate by ten after 300 of its 1,000 epochs.
@@ -32,7 +35,9 @@ class SR2Learner(Learner):
     """The steps at which the ranking loss had a gradient, and all steps."""
 
     def __init__(self, job: Job, settings: Settings) -> None:
-        super().__init__(job, settings)
+        usual_area = _CONVMLP_MEGAPIXELS if settings.backbone in SIZES else _PRETRAINED_MEGAPIXELS
+        megapixels = settings.megapixels or usual_area
+        super().__init__(job, settings.model_copy(update={"megapixels": megapixels}))
         self._settings = settings
         self.register_buffer("ranked_steps", torch.zeros(2))
         self.network, tile = build_network(settings, download=job.parent is None)
@@ -40,7 +45,7 @@ class SR2Learner(Learner):
             raise TrainingError(f"Both fixed_sides must be multiples of the tile, which is {tile}.")
         training, held_out = job.split()
         targets = [Targets.of(each.photo) for each in training]
-        area = round(1e6 * settings.megapixels)
+        area = round(1e6 * megapixels)
         usual = Preprocessing(
             min_pixels=area,
             max_pixels=2 * area,

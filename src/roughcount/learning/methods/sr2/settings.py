@@ -28,10 +28,10 @@ class Settings(BaseModel):
     ratio: float = Field(0.75, gt=0, lt=1)
     margin: NonNegativeFloat = 0.03
     hidden: NonNegativeInt = 128
-    tile: int = Field(256, ge=64, multiple_of=32)
-    megapixels: float = Field(0.6, ge=0.001)
+    tile: int = Field(192, ge=64, multiple_of=32)
+    megapixels: float | None = Field(None, ge=0.001)
     fixed_sides: tuple[PositiveInt, PositiveInt] | None = None
-    batch: PositiveInt = 4
+    batch: PositiveInt = 6
     optimiser: Literal["muon", "adam"] = "muon"
     learning_rate: PositiveFloat | None = None
     weight_decay: NonNegativeFloat = 0.02
