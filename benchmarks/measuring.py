@@ -16,15 +16,19 @@ def hardware() -> str:
     return f"{len(os.sched_getaffinity(0))} x {found[1] if found else 'CPU'}"
 
 
-def run_measured(command: Sequence[str | Path], quiet: bool = False) -> tuple[float, float]:
-    """Wall-clock seconds and peak resident megabytes.
-
-    A child's peak starts at its parent's, so the caller must itself stay small.
-    """
-    started = time.monotonic()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL if quiet else None)
+def peak_megabytes(process: subprocess.Popen) -> float:
+    """Wait for the process to succeed. Its peak starts at its parent's, so keep that small."""
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.monotonic() - started, usage.ru_maxrss / 1024
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return usage.ru_maxrss / 1024
+
+
+def run_measured(command: Sequence[str | Path], quiet: bool = False) -> tuple[float, float]:
+    """Wall-clock seconds and peak resident megabytes."""
+    started = time.monotonic()
+    megabytes = peak_megabytes(
+        subprocess.Popen(command, stdout=subprocess.DEVNULL if quiet else None)
+    )
+    return time.monotonic() - started, megabytes

@@ -39,13 +39,16 @@ def trained(run: Run) -> tuple[Path, dict[str, str]]:
     model, cost = WORK / run.name, WORK / f"{run.name}.json"
     if not cost.exists():
         shares = any(each.follows == family(run) for each in RUNS)
-        os.environ["ROUGHCOUNT_CACHE"] = str(WORK / f"{family(run)}.encoded") if shares else ""
+        encoded = WORK / f"{family(run)}.encoded"
+        os.environ["ROUGHCOUNT_CACHE"] = str(encoded) if shares else ""
+        # With the encoding already done, the time would say nothing.
+        timed = not encoded.exists()
         arguments = [table(run.data, run.labels, "train"), "--output", model, "--overwrite"]
         seconds, megabytes = run_measured([*COMMAND, "train", *arguments, *run.options.split()])
         # The card's clock also holds the time before an interruption.
         minutes = max(seconds / 60, ModelFolder.open(model).card.history[-1].minutes)
         taken = {"minutes": f"{minutes:.1f}", "peak_mb": f"{megabytes:.0f}", "hardware": hardware()}
-        cost.write_text(json.dumps({} if run.follows else taken))
+        cost.write_text(json.dumps(taken if timed else {}))
     return model, json.loads(cost.read_text())
 
 

@@ -47,7 +47,7 @@ class Run:
     """For `train`. `None` scores the bundled model instead."""
     also_tested_on: tuple[str, ...] = ()
     follows: str | None = None
-    """The run whose frozen encoder's outputs this one reuses. Its own time then says nothing."""
+    """The run whose frozen encoder's outputs this one reuses."""
 
 
 def _guesses(part: str) -> list[Run]:
@@ -83,8 +83,8 @@ RUNS = [
             "equation-5": "--set contrastive_weight=1 --set stage_weight=0",
         }.items()
     ),
-    Run("progrocc-32-b", "b", "32", "--method progrocc --minutes 12 --set megapixels=0.15"),
-    Run("sr2-32-a", "a", "32", "--method sr2 --minutes 20", ("b",)),
+    Run("progrocc-32-b", "b", "32", "--method progrocc --minutes 10 --set megapixels=0.15"),
+    Run("sr2-32-a", "a", "32", "--method sr2 --minutes 20"),
     Run("sr2-32-b", "b", "32", "--method sr2 --minutes 10"),
     Run("sr2-convnext-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 10", ("b",)),
     Run("sr2-convnext-32-b", "b", "32", f"{SR2_CONVNEXT} --minutes 10"),

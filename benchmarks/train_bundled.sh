@@ -24,4 +24,4 @@ benchmarks/drawn_data.py."
 
 roughcount train "${tables[@]}" "${credits[@]}" \
   --output runs/bundled --from runs/bundled-gelu --epochs 5 --seed 1 \
-  --set relu=true --set int8=true
+  --set relu=true --set int8=true --set max_megapixels=1.05

@@ -21,10 +21,11 @@ pytestmark = [
 
 
 @pytest.fixture
-def ray_cluster(monkeypatch):
+def ray_cluster(monkeypatch, tmp_path):
     """A head that does no counting, and two nodes of one core."""
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps every node on loopback.
+    monkeypatch.setenv("HOME", str(tmp_path))  # Ray saves its access token there.
     from ray.cluster_utils import Cluster
 
     small = {"object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}

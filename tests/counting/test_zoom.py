@@ -28,6 +28,13 @@ def test_blocks_join_into_the_map_of_one_pass_over_the_whole_photo():
     np.testing.assert_array_equal(zoomed(photo, 4)[1], brightness(np.array(photo))[0])
 
 
+def test_the_last_pass_is_at_the_photos_own_size():
+    photo = speckle(432, 288)
+    first, _ = brightness(np.array(photo.resize((240, 160))))
+    cells = zoom_in(brightness, first, SIDE, photo, photo.size)
+    assert cells.sum() == pytest.approx(brightness(np.array(photo))[0].sum(), rel=0.01)
+
+
 def test_a_block_that_is_not_crowded_keeps_its_first_count():
     photo = speckle(640, 160)
     photo.paste(speckle(360, 160).point(lambda level: level // 8), (280, 0))

@@ -101,6 +101,19 @@ def test_only_the_stage_loss_pushes_down_a_prompt_that_no_tile_carries():
     assert paper[0, 950] == 0 < torch.autograd.grad(loss, logits)[0][0, 950]
 
 
+def test_a_spread_label_credits_its_neighbours_and_the_digits_that_were_chosen():
+    # With a deviation of 20, the edge at 199.5 is 0.025 deviations below the count.
+    shares = estimation.bin_shares(torch.tensor([200, 0]), torch.tensor([0, 0]), 100, 0.1)
+    assert shares[0].tolist() == pytest.approx([0, 0.49, 0.51, *[0] * 7], abs=1e-3)
+    assert shares[1].tolist() == [1, *[0] * 9]
+
+    logits = torch.zeros(1, 1000)
+    logits[0, 50] = 1
+    loss = estimation.stage_loss(logits.requires_grad_(), torch.tensor([130]), spread=0.1)
+    [gradient] = torch.autograd.grad(loss, logits)
+    assert gradient[0, 95] < 0 < gradient[0, 15]
+
+
 def test_the_adapter_follows_equations_6_to_9():
     adapter, (x, y, z) = Adapter(pairs=2, length=3), torch.eye(3)
     assert torch.equal(adapter(x[None]), x[None] / 2)

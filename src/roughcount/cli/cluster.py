@@ -34,8 +34,6 @@ except ImportError as error:
     ) from error
 
 _PHOTOS_IN_A_TASK = 16
-# A file that kills every worker must not be tried for ever.
-_RETRIES = 5
 _CONNECT_SECONDS = 5
 
 
@@ -109,7 +107,6 @@ def records(
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(_workers(device), len(tasks))),
         num_cpus=int(device == "cpu"),
         num_gpus=int(device == "cuda"),
-        max_task_retries=_RETRIES,
     )
     try:
         for done, (task, result) in enumerate(zip(tasks, results.iter_rows(), strict=True), 1):

@@ -4,11 +4,11 @@ import signal
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
@@ -80,14 +80,17 @@ def run(
         )
         batch = job.batch(counter, progress)
         count: Callable[[Sequence[Item]], Records] = partial(job.records, batch)
+        stdout = sys.stdout
         if means.cluster:
             from roughcount.cli import cluster
 
+            # Ray prints news of its nodes, which must not get among the results.
+            stack.enter_context(redirect_stdout(sys.stderr))
             stack.enter_context(cluster.connected(means.cluster, means.device))
             count = partial(cluster.records, job, counter.folder, means.device, progress=progress)
         zonings = [batch.zoning] if batch.zoning else []
         layout = Layout.of(has_video, zonings, bool(video["limits"]), bool(to.heatmaps))
-        rows, sinks = rows_for(to.format, layout), _Sinks(stack, to, batch.every)
+        rows, sinks = rows_for(to.format, layout), _Sinks(stack, to, stdout, batch.every)
         sinks.write(rows.header())
         journal = None
         if to.output and not is_device(to.output) and (means.resume or len(inputs) > 1):
@@ -129,10 +132,10 @@ def _records(
 class _Sinks:
     """The open destinations. `stack` completes each of them, also after Ctrl-C."""
 
-    def __init__(self, stack: ExitStack, to: Destinations, every: float) -> None:
+    def __init__(self, stack: ExitStack, to: Destinations, stdout: TextIO, every: float) -> None:
         self._chart = chart = TimeChart(every) if to.chart else None
         self._file = None
-        self.write: Callable[[str], None] = lambda text: print(text, end="", flush=True)
+        self.write: Callable[[str], None] = partial(print, end="", file=stdout, flush=True)
         if to.heatmaps:
             to.heatmaps.mkdir(parents=True, exist_ok=True)
         if to.output:

@@ -1,9 +1,11 @@
 """Counting a mixed run of photos, videos and streams, one record at a time."""
 
 import math
+import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby, takewhile
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 Counted = tuple[Item, Record, Image.Image | None]
 """An input, one of its records, and for a video the frame that was counted."""
 _Decoding = tuple[Item, Future[tuple[Pixels, tuple[int, int]]]]
+_Picture = tuple[float, Image.Image, bool]
+"""A frame's time, its image, and whether that is blacked out."""
 
 _GPU_PHOTOS = 8
 
@@ -112,31 +116,47 @@ class Batch:
         video = Video(item.path if item.kind is Kind.STREAM else Path(item.path))
         if video.live:
             frames = follow(video, item.path, self.every, self.duration, self.progress.note)
-            yield from self._frames(item, name, frames, self.start or datetime.now().astimezone())
+            now = datetime.now().astimezone()
+            yield from self._frames(item, name, map(_picture, frames), self.start or now)
             return
-        with video:
-            wanted = takewhile(lambda frame: frame.time < self.duration, video.frames())
-            started = self.start or video.started
-            for counted in self._frames(item, name, sampled(wanted, self.every), started):
+        with video, ThreadPoolExecutor(max_workers=1) as decoder, ExitStack() as leaving:
+            # The decoder may be minutes of video from its next frame when the caller stops.
+            leaving.callback((left := threading.Event()).set)
+            wanted = takewhile(
+                lambda frame: frame.time < self.duration and not left.is_set(), video.frames()
+            )
+            pictures = _one_ahead(map(_picture, sampled(wanted, self.every)), decoder)
+            for counted in self._frames(item, name, pictures, self.start or video.started):
                 if length := video.duration:
                     share = (counted[1].time or 0) / min(length, self.duration)
                     self.progress.update(f"Counting {Path(name).name}", min(share, 1.0))
                 yield counted
 
     def _frames(
-        self, item: Item, name: str, frames: Iterable["Frame"], started: datetime | None
+        self, item: Item, name: str, frames: Iterable[_Picture], started: datetime | None
     ) -> Iterator[Counted]:
         timeline = Timeline(self.every, self.limits, self.hold)
-        for frame in frames:
-            image = frame.image()
-            if is_blacked_out(image):
+        for time, image, blacked_out in frames:
+            if blacked_out:
                 record = Record(name, blackout=True)
             else:
                 record = self._record(name, self.counter.count(image))
-            clock = started + timedelta(seconds=frame.time) if started else None
-            yield item, timeline.add(replace(record, time=frame.time, clock=clock)), image
+            clock = started + timedelta(seconds=time) if started else None
+            yield item, timeline.add(replace(record, time=time, clock=clock)), image
 
     def _record(self, name: str, estimate: Estimate) -> Record:
         if self.zoning is None:
             return Record(name, estimate)
         return Record(name, *self.zoning.apply(estimate, self.counter, name))
+
+
+def _picture(frame: "Frame") -> _Picture:
+    image = frame.image()
+    return frame.time, image, is_blacked_out(image)
+
+
+def _one_ahead(pictures: Iterator[_Picture], decoder: ThreadPoolExecutor) -> Iterator[_Picture]:
+    coming = decoder.submit(lambda: next(pictures, None))
+    while picture := coming.result():
+        coming = decoder.submit(lambda: next(pictures, None))
+        yield picture

@@ -1,10 +1,11 @@
-"""Counting again at twice the size where a large photo was reduced too far.
+"""Counting again, at up to twice the size, where a large photo was reduced too far.
 
 A block is looked at more closely only if people stand close together in it, which means that they
 are small, and if the photo really holds finer detail there. So a close-up or an enlarged photo
 costs one pass, and no pass sees a texture large enough to mistake for a crowd.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
+from roughcount.counting.count_map import CountMap
 from roughcount.counting.views import Network
 from roughcount.inputs.photos import PhotoSource, open_photo
 
@@ -20,11 +22,13 @@ Cells = NDArray[np.float32]
 # In cells of the finer pass. The margin is context, so that blocks meet without a seam.
 _BLOCK = 40
 _MARGIN = 4
+# Below this, doubling the size finds few more people. A smaller gain needs a denser crowd.
 _CROWDED_PER_CELL = 0.25
+_LEAST_GAIN = 1.2
 # Sharp crowd photos score above this, and the same photos enlarged score below it.
 _DETAIL_SHARE = 0.42
-# A pass may enlarge the photo a little. The area keeps a panorama's memory in bounds.
-_MOST_ENLARGEMENT = 1.4
+# A JPEG may be decoded this much smaller than a pass. With the area, that bounds the memory.
+_MOST_ENLARGEMENT = 1.2
 _MOST_PIXELS = 110_000_000
 
 
@@ -34,21 +38,28 @@ def zoom_in(
     """Refine `cells`, which a first pass gave with one cell for each `side` pixels."""
     open_blocks = np.ones(cells.shape, dtype=bool)
     while True:
-        level = (2 * side * cells.shape[1], 2 * side * cells.shape[0])
-        if level[0] * level[1] > min(_MOST_ENLARGEMENT**2 * size[0] * size[1], _MOST_PIXELS):
+        gain = min(2.0, math.sqrt(min(size[0] * size[1], _MOST_PIXELS) / cells.size) / side)
+        if gain < _LEAST_GAIN:
             return cells
-        crowded = _doubled(open_blocks & (_local_mean(cells) >= _CROWDED_PER_CELL))
+        bar = _CROWDED_PER_CELL * (2 / gain) ** 4
+        crowded = _doubled(open_blocks & (_local_mean(cells) >= bar))
         if not crowded.any():
             return cells
         finer = _doubled(cells) / np.float32(4)
-        open_blocks = _count_blocks(network, finer, crowded, side, _opened(source, level))
+        level = (gain * side * cells.shape[1], gain * side * cells.shape[0])
+        open_blocks = _count_blocks(network, finer, crowded, side, gain, _opened(source, level))
         if not open_blocks.any():
             return cells
         cells = finer
 
 
 def _count_blocks(
-    network: Network, cells: Cells, crowded: NDArray[np.bool_], side: int, image: Image.Image
+    network: Network,
+    cells: Cells,
+    crowded: NDArray[np.bool_],
+    side: int,
+    gain: float,
+    image: Image.Image,
 ) -> NDArray[np.bool_]:
     """Overwrite the blocks of `cells` that deserve it, and say which cells those are."""
     rows, columns = cells.shape
@@ -67,10 +78,11 @@ def _count_blocks(
                 min(right * across, image.width),
                 min(bottom * down, image.height),
             )
-            size = (side * (right - left), side * (bottom - top))
-            piece = image.resize(size, Image.Resampling.BICUBIC, box)
+            grid = (bottom - top, right - left)
+            height, width = (side * max(1, round(each * gain / 2)) for each in grid)
+            piece = image.resize((width, height), Image.Resampling.BICUBIC, box)
             if _has_fine_detail(piece):
-                answer, _ = network(np.array(piece))
+                answer = CountMap(network(np.array(piece))[0], piece.size).resampled(*grid).cells
                 cells[block] = answer[row - top :, column - left :][:_BLOCK, :_BLOCK]
                 counted[block] = True
     return counted
@@ -87,7 +99,7 @@ def _has_fine_detail(piece: Image.Image) -> bool:
     return bool(losses[0] > _DETAIL_SHARE * losses[1])
 
 
-def _opened(source: PhotoSource, level: tuple[int, int]) -> Image.Image:
+def _opened(source: PhotoSource, level: tuple[float, float]) -> Image.Image:
     least = (round(level[0] / _MOST_ENLARGEMENT), round(level[1] / _MOST_ENLARGEMENT))
     return open_photo(source, at_least=lambda _: least).image
 

@@ -98,13 +98,16 @@ def _class_token_after(block: Any, tokens: torch.Tensor) -> torch.Tensor:
 
     With one query, the key projection can be applied to the query and the value projection to
     the attended mean, so no token is projected at all. The keys' bias cancels in the softmax.
+    The norm's weights are applied in the same way, so that no token needs a gradient.
     """
-    attention, normed = block.attn, block.ln_1(tokens)
+    attention, norm = block.attn, block.ln_1
+    standard = functional.layer_norm(tokens, norm.normalized_shape, eps=norm.eps)
     to_query, to_key, to_value = attention.in_proj_weight.unflatten(0, (3, attention.num_heads, -1))
     query_bias, _, value_bias = attention.in_proj_bias.unflatten(0, (3, attention.num_heads, -1))
-    queries = torch.einsum("nw,hdw->nhd", normed[:, 0], to_query) + query_bias
+    queries = torch.einsum("nw,hdw->nhd", norm(tokens[:, 0]), to_query) + query_bias
     probes = torch.einsum("nhd,hdw->nhw", queries, to_key) / to_key.shape[1] ** 0.5
-    attended = (probes @ normed.transpose(1, 2)).softmax(dim=-1) @ normed
+    shares = ((probes * norm.weight) @ standard.transpose(1, 2)).softmax(dim=-1)
+    attended = (shares @ standard) * norm.weight + norm.bias
     values = torch.einsum("nhw,hdw->nhd", attended, to_value) + value_bias
     first: torch.Tensor = tokens[:, 0] + block.ls_1(attention.out_proj(values.flatten(1)))
     change: torch.Tensor = block.ls_2(block.mlp(block.ln_2(first)))

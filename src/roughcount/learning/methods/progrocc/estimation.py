@@ -3,6 +3,8 @@
 `similarities` always has shape (tiles, 1000): each tile's cosine with the prompt for 0 to 999.
 """
 
+from itertools import product
+
 import torch
 from torch.nn import functional
 
@@ -40,14 +42,34 @@ def progressive_contrastive_loss(logits: torch.Tensor, counts: torch.Tensor) -> 
     return torch.stack([contrastive_loss(logits, stage_labels(counts, p)) for p in PLACES]).sum()
 
 
-def stage_loss(logits: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+def stage_loss(logits: torch.Tensor, counts: torch.Tensor, spread: float = 0.0) -> torch.Tensor:
     """Cross-entropy over the ten prompts that each stage really chooses among.
 
-    Equation 5 never pushes down a prompt that no tile in the batch carries, such as 950.
+    Equation 5 never pushes down a prompt that no tile in the batch carries, such as 950. With a
+    `spread`, a label also credits its neighbours, and each stage also learns to make the best of
+    the digits that the model itself chose: 105 that was put below 100 should be read as 99.
     """
+    paths = [counts, decode_progressively(logits.detach())] if spread else [counts]
     losses = []
-    for place in PLACES:
-        known = counts // (10 * place) * (10 * place)
+    for path, place in product(paths, PLACES):
+        known = path // (10 * place) * (10 * place)
         choices = logits.gather(1, candidates(known, place))
-        losses.append(functional.cross_entropy(choices, counts // place % 10))
-    return torch.stack(losses).sum()
+        losses.append(functional.cross_entropy(choices, bin_shares(counts, known, place, spread)))
+    return torch.stack(losses).sum() / len(paths)
+
+
+def flat_loss(logits: torch.Tensor, counts: torch.Tensor, spread: float) -> torch.Tensor:
+    """The same for the flat baseline, which chooses among all the prompts at once."""
+    return functional.cross_entropy(logits, bin_shares(counts, 0 * counts, 1, spread, PROMPTS))
+
+
+def bin_shares(
+    counts: torch.Tensor, known: torch.Tensor, place: int, spread: float, bins: int = 10
+) -> torch.Tensor:
+    """How a normal curve about each count falls into bins of `place` that begin at `known`.
+
+    Its deviation is `spread` times the count. The first and last bins take the tails.
+    """
+    edges = known[:, None] + place * torch.arange(1, bins, device=known.device) - 0.5
+    below = torch.special.ndtr((edges - counts[:, None]) / (spread * counts[:, None] + 1e-3))
+    return functional.pad(functional.pad(below, (1, 0), value=0.0), (0, 1), value=1.0).diff(dim=1)

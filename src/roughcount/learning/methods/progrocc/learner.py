@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn import functional
 
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.views import Reading
@@ -27,6 +26,7 @@ _FEWEST_STEPS = 200
 # The top hundred is as far as the model can point, so the truth may lie beyond it.
 _SATURATED = 900
 _ADAPTER_BATCH = 32
+_LEAST_INTEREST = 10
 
 
 def rough_labels(guesses: NDArray[np.float64], random: np.random.Generator) -> torch.Tensor:
@@ -57,8 +57,11 @@ class ProgRoCCLearner(Learner):
         self._lower = _frozen_lower(tower, settings) if settings.cache else tower.lower
         fresh = FreshTiles(job, sampler, self._lower)
         self._tiles: CachedTiles | FreshTiles = fresh
+        self._chances = None
         if settings.cache:
             self._tiles = CachedTiles(job, fresh, tower, count_tiles(held_out, preprocessing))
+            interest = (self._tiles.counts() + _LEAST_INTEREST) ** settings.crowd_leaning
+            self._chances = interest / interest.sum()
         per_epoch = math.ceil(self._tiles.size / settings.batch)
         steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
         self.plan = Plan(preprocessing, training, held_out, per_epoch, steps, teacher=teacher)
@@ -75,15 +78,16 @@ class ProgRoCCLearner(Learner):
 
     def forward(self, random: np.random.Generator) -> torch.Tensor:
         settings, network = self._settings, self.network
-        indices = random.choice(self._tiles.size, min(settings.batch, self._tiles.size), False)
+        tiles = self._tiles.size
+        indices = random.choice(tiles, min(settings.batch, tiles), False, self._chances)
         images, counts = self._embed(indices, random)
         logits = network.inverse_temperature * images @ network.prompts.T
         if network.progressive:
             contrastive = estimation.progressive_contrastive_loss(logits, counts)
-            choice = estimation.stage_loss(logits, counts)
+            choice = estimation.stage_loss(logits, counts, settings.label_spread)
         else:
             contrastive = estimation.contrastive_loss(logits, counts)
-            choice = functional.cross_entropy(logits, counts)
+            choice = estimation.flat_loss(logits, counts, settings.label_spread)
         return settings.contrastive_weight * contrastive + settings.stage_weight * choice
 
     @torch.no_grad()

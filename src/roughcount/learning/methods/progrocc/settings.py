@@ -24,6 +24,8 @@ class Settings(BaseModel):
     decoding: Literal["progressive", "flat"] = "progressive"
     contrastive_weight: NonNegativeFloat = 0.0
     stage_weight: NonNegativeFloat = 1.0
+    label_spread: NonNegativeFloat = 0.25
+    crowd_leaning: float = Field(0.8, ge=0, le=2)
     adapter: bool = True
     adapter_pairs: PositiveInt = 3000
     adapter_threshold: PositiveFloat = 0.14

@@ -63,6 +63,16 @@ class CachedTiles:
             self._fill(job, fresh, held_out_tiles)
         self.size: int = job.workspace.load("tiles")
 
+    def counts(self) -> NDArray[np.float64]:
+        """The middle of each tile's guesses."""
+        guesses = np.empty((self.size, 2))
+        with self._file.open("rb", buffering=0) as file:
+            for index, row in enumerate(guesses):
+                file.seek(index * self._record.itemsize)
+                file.readinto(row.data)
+        middles: NDArray[np.float64] = guesses.mean(axis=1)
+        return middles
+
     def batch(self, indices: NDArray[np.int64], random: np.random.Generator) -> Batch:
         records = np.empty(len(indices), self._record)
         with self._file.open("rb", buffering=0) as file:

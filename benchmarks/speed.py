@@ -1,0 +1,77 @@
+"""Times roughcount from JPEG file to result beside other networks, and writes speed.csv.
+
+    python benchmarks/speed.py FOLDER [MODEL...]
+
+FOLDER holds at least 100 JPEG photos of 1024 x 768. Each MODEL is a further model folder to time.
+Every contender is a process of its own. The slow ones count three photos, and their time for 100
+is that of the first answer plus 99 at the pace of the others.
+"""
+
+import csv
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import rivals
+from measuring import COMMAND, hardware, peak_megabytes
+
+HERE = Path(__file__).resolve().parent
+PHOTOS, FEW_PHOTOS = 100, 3
+
+
+def contenders(photos: list[Path], models: list[str], scratch: str) -> Iterator[tuple]:
+    """A name, an engine, and a command that prints a line for each photo."""
+    for index, name in enumerate(rivals.NAMES):
+        command, graph = [sys.executable, HERE / "rivals.py", name], f"{scratch}/{index}.onnx"
+        yield name, "PyTorch", [*command, "torch", *photos[:FEW_PHOTOS]]
+        subprocess.run([*command, graph], check=True, capture_output=True)
+        yield name, "ONNX Runtime", [*command, graph, *photos[:FEW_PHOTOS]]
+    for model in ("bundled", *models):
+        chosen = photos if model == "bundled" else photos[:FEW_PHOTOS]
+        command = [*COMMAND, "count", "--format=jsonl", "--model", model, *chosen]
+        yield Path(model).name, "roughcount", command
+
+
+def measure(command: list) -> tuple[float, float, float]:
+    """Seconds to the first answer and for 100 photos, and peak megabytes."""
+    started = time.monotonic()
+    process = subprocess.Popen(command, stdout=subprocess.PIPE)
+    first, *others = [time.monotonic() - started for _ in process.stdout]
+    pace = (others[-1] - first) / len(others)
+    return first, first + (PHOTOS - 1) * pace, peak_megabytes(process)
+
+
+def main(folder: str, *models: str) -> None:
+    photos = sorted(Path(folder).glob("*.jpg"))[:PHOTOS]
+    if len(photos) < PHOTOS:
+        sys.exit(f"{folder} needs {PHOTOS} JPEG photos.")
+    rows, csrnet = [], None
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, engine, command in contenders(photos, list(models), scratch):
+            first, seconds, megabytes = measure(command)
+            csrnet = csrnet or seconds
+            rows.append(
+                {
+                    "network": name,
+                    "engine": engine,
+                    "photos_per_second": f"{PHOTOS / seconds:.2f}",
+                    "times_csrnet_in_pytorch": f"{csrnet / seconds:.1f}",
+                    "first_answer_seconds": f"{first:.2f}",
+                    "peak_mb": f"{megabytes:.0f}",
+                    "hardware": hardware(),
+                }
+            )
+            print(*rows[-1].values(), sep="\t", flush=True)
+    with (HERE / "speed.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])
