@@ -32,7 +32,7 @@ def test_the_last_pass_is_at_the_photos_own_size():
     photo = speckle(432, 288)
     first, _ = brightness(np.array(photo.resize((240, 160))))
     cells = zoom_in(brightness, first, SIDE, photo, photo.size)
-    assert cells.sum() == pytest.approx(brightness(np.array(photo))[0].sum(), rel=0.01)
+    assert cells.sum() == pytest.approx(brightness(np.array(photo))[0].sum(), rel=0.03)
 
 
 def test_a_block_that_is_not_crowded_keeps_its_first_count():

@@ -102,7 +102,7 @@ def records(
     model = ray.put({name: (folder.path / name).read_bytes() for name in (CARD, GRAPH)})
     rows = [{"items": json.dumps([astuple(item) for item in task])} for task in tasks]
     results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
-        _Worker,  # type: ignore[arg-type]
+        _Worker,
         fn_constructor_args=(job, model, device, str(Path.cwd())),
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(_workers(device), len(tasks))),
         num_cpus=int(device == "cpu"),
