@@ -66,6 +66,7 @@ def _guesses(part: str) -> list[Run]:
 
 RUNS = [
     Run("bundled", "a", "32", None, ("b", "empty_scenes", "bus_station")),
+    Run("density-guess-a-short", "a", "guess", f"{DINO} --minutes 25"),
     *_guesses("a"),
     *_guesses("b"),
     Run("teach-cells", "cells", "own", ""),
@@ -85,11 +86,11 @@ RUNS = [
     ),
     Run("progrocc-32-b", "b", "32", "--method progrocc --minutes 10 --set megapixels=0.15"),
     Run("sr2-32-a", "a", "32", "--method sr2 --minutes 20"),
-    Run("sr2-32-b", "b", "32", "--method sr2 --minutes 10"),
-    Run("sr2-convnext-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 10", ("b",)),
-    Run("sr2-convnext-32-b", "b", "32", f"{SR2_CONVNEXT} --minutes 10"),
+    Run("sr2-32-b", "b", "32", "--method sr2 --minutes 8"),
+    Run("sr2-convnext-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 8", ("b",)),
+    Run("sr2-convnext-32-b", "b", "32", f"{SR2_CONVNEXT} --minutes 8"),
     *(
-        Run(f"sr2-convnext-32-a-{name}", "a", "32", f"{SR2_CONVNEXT} --minutes 10 {options}")
+        Run(f"sr2-convnext-32-a-{name}", "a", "32", f"{SR2_CONVNEXT} --minutes 8 {options}")
         for name, options in {
             "no-ranking": "--set ranking_weight=0",
             "no-reasoning": "--set reasoning=false",
