@@ -57,7 +57,7 @@ def test_tiles_join_as_they_were_cut():
 
 
 def test_a_saturated_tile_is_split_and_never_clipped():
-    answers = iter([999, 400, 500, 999, 100, 200, 300, 450, 600, 7])
+    answers = iter([999, 7, 400, 500, 999, 100, 200, 300, 450, 600])
 
     def network(_):
         return np.array([[next(answers)]], np.float32), np.zeros(1, np.float32)

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -77,7 +78,9 @@ def test_a_head_never_learns_from_the_photos_that_it_is_judged_on(table, tmp_pat
 @given(st.integers(0, 10**6), st.sampled_from([96, 256, 700]))
 def test_the_labels_of_a_crop_lie_on_their_own_pixels(chequered, seed, side):
     random = np.random.default_rng(seed)
-    crop = draw_crop(chequered, Targets.of(chequered.photo), PREPROCESSING, side, 1.4, random)
+    # Haze would lift black above the bar below.
+    with patch("roughcount.learning.methods.density.crops.jitter", lambda image, _: image):
+        crop = draw_crop(chequered, Targets.of(chequered.photo), PREPROCESSING, side, 1.4, random)
     white = torch.from_numpy(crop.pixels.mean(axis=2) > 30).float()
     shares = crop.targets.sums(white) / crop.targets.sums(torch.ones_like(white))
     assert shares.numpy().round().tolist() == crop.targets.low.tolist()

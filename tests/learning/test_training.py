@@ -54,6 +54,7 @@ def test_rough_guesses_teach_the_bundled_model_a_new_thing(guesses, unseen, tmp_
     files = sorted(each.name for each in result.folder.iterdir())
     assert files == ["card.json", "model.onnx", "weights.safetensors"]
     assert load_file(result.folder / files[2])["projection.weight"].dtype == torch.float16
+    assert b"QuantizeLinear" in (result.folder / files[1]).read_bytes()
     assert str(tmp_path.parent) not in (result.folder / "card.json").read_text()
 
 

@@ -12,9 +12,12 @@ COVERAGE = 0.9
 # The conformal quantile of n errors is the ceil((n + 1) * 0.9)-th, which exists from n = 9.
 FEWEST_PHOTOS = 9
 # Errors are measured in log(count + offset): relative for crowds, absolute for a handful.
-_OFFSET = 5.0
+# With a smaller offset, a range set on crowds is too narrow for 10 to 30 people.
+_OFFSET = 15.0
 _UNCALIBRATED_FACTOR = 4.0
 _MOST_WIDENING = 4.0
+# A model of several scenes is meant for others too, and its hardest scene stands for them all.
+_HARDEST_COVERAGE = 0.95
 _FEWEST_IN_SCENE = 19
 _MOST_SCENES = 16
 # An easy scene's narrow range is lost quickly, as this power of the distance from it.
@@ -131,7 +134,7 @@ def calibrate(
         rest = rest & ~inside
     return Calibration(
         offset=_OFFSET,
-        half_width=_conformal(errors[rest]),
+        half_width=_conformal(errors[rest], _HARDEST_COVERAGE if easier else COVERAGE),
         photos=int(rest.sum()),
         familiarity=Familiarity.fit(features[rest]),
         easier=tuple(easier),
@@ -148,8 +151,8 @@ def _easier_scenes(
     return sorted(large, key=lambda inside: _conformal(errors[inside]))[:-1]
 
 
-def _conformal(errors: NDArray[np.float64]) -> float:
-    return float(np.sort(errors)[math.ceil(round((len(errors) + 1) * COVERAGE, 6)) - 1])
+def _conformal(errors: NDArray[np.float64], coverage: float = COVERAGE) -> float:
+    return float(np.sort(errors)[math.ceil(round((len(errors) + 1) * coverage, 6)) - 1])
 
 
 def _rounded(values: NDArray[np.float64]) -> tuple[float, ...]:

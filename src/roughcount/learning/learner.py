@@ -76,9 +76,10 @@ class Learner(nn.Module, ABC):
     def reach(self, done: float) -> None:
         """Called before each step and after the last, for whatever else follows the schedule."""
 
-    def revert(self) -> None:
-        """Make the network its parent again."""
-        self.job.load_parent(self.network)
+    @property
+    def can_revert(self) -> bool:
+        """Whether the parent's weights would still suit the network."""
+        return True
 
     def finish(self) -> None:
         """Work on the network that follows the last step."""

@@ -111,12 +111,14 @@ def judge(learner: Learner, before: HeldOut | None) -> Verdict:
     after = everything.unseen(job.seen_by_parent)
     parent_gain = job.parent.card.calibration.gain if job.parent else 1.0
     before = before.scaled(parent_gain, fix.gain).unseen(job.seen_by_parent) if before else None
-    if before and after and before.mae <= after.mae:
+    if before and after and before.mae <= after.mae and not learner.can_revert:
+        remarks.append("Training did not lower the error. The changed network is kept, as asked.")
+    elif before and after and before.mae <= after.mae:
         remarks.append(
             f"Training did not help (mean error {after.mae:,.1f} against {before.mae:,.1f}), so "
             "the new model keeps the weights that it started from, with a range for these photos."
         )
-        learner.revert()
+        job.load_parent(learner.network)
         after, gain = before, parent_gain
 
     judged = after or everything

@@ -82,15 +82,13 @@ class TunedLearner(Learner):
         rate = self._settings.learning_rate or rate
         return muon_and_adamw(self.network.parameters(), rate, _WEIGHT_DECAY)
 
+    @property
+    def can_revert(self) -> bool:
+        return self._settings.relu == starts_with_relu(self.job)
+
     def reach(self, done: float) -> None:
         if self._settings.relu and not starts_with_relu(self.job):
             sharpen(self.network.encoder, min(done / _SHARPENING_SHARE, 1.0))
-
-    def revert(self) -> None:
-        super().revert()
-        if self._settings.relu and not starts_with_relu(self.job):
-            sharpen(self.network.encoder, 0.0)
-            self.card_settings = self._settings.model_copy(update={"relu": False})
 
     def forward(self, random: np.random.Generator) -> torch.Tensor:
         drawn = self._draw_batch(random)
