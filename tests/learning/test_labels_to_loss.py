@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from support.discs import disc_table
-from support.learners import TINY_VIT, start_learner
+from support.learners import TINY_CNN, TINY_VIT, start_learner
 
 from roughcount.counting.count_map import CountMap
 from roughcount.counting.preprocessing import Preprocessing
@@ -19,7 +19,7 @@ from roughcount.inputs.label_table import read_labels
 from roughcount.inputs.labels import Label, LabelledPhoto, Region
 from roughcount.learning.apportioning import apportion
 from roughcount.learning.methods.density.crops import draw_crop
-from roughcount.learning.methods.density.loss import count_loss
+from roughcount.learning.methods.density.loss import count_loss, disagreement
 from roughcount.learning.split import deal_folds, hold_out, survey
 from roughcount.learning.targets import Targets
 from roughcount.learning.tiles import TileSampler, matched_to_labels
@@ -72,6 +72,44 @@ def test_a_head_never_learns_from_the_photos_that_it_is_judged_on(table, tmp_pat
     judges = learner._denied[learner.plan.trained_on[0]]
     assert judges.sum() == 1
     assert torch.equal(learner.network.heads.bias.grad == 0, judges)
+
+
+def test_every_view_shows_a_thing_in_the_same_place(tmp_path):
+    table = disc_table(tmp_path / "photos", 6)
+    for index, photo in enumerate(read_labels([table])):
+        pixels = np.full((96, 96, 3), 30 * index, np.uint8)
+        pixels[:48, :24] = np.random.default_rng(index).integers(256, size=(48, 24, 3))
+        Image.fromarray(pixels).save(photo.path)
+    settings = TINY_CNN | {"frozen": True, "min_megapixels": 0.037}
+    learner = start_learner("density", table, tmp_path, settings)
+    example, widths = learner.plan.trained_on[0], []
+    for view in (0, *learner._cache.further_views(example)):
+        cells = learner._cache.read(example, view)
+        unusual = (cells - cells.flatten(0, 1).median(dim=0).values).norm(dim=-1)
+        top_left, top_right = unusual.chunk(2)[0].chunk(2, dim=1)
+        assert top_left.sum() > 1.2 * top_right.sum()
+        widths.append(cells.shape[1])
+    assert widths == [12, 8, 6]
+
+
+def test_views_disagree_only_where_their_counts_lie_elsewhere():
+    left, right = torch.zeros(2, 12, 24)
+    left[:, :12], right[:, 12:] = 97 / 144, 97 / 144
+    smaller = torch.tensor([[97.0, 0.0]])
+    assert disagreement(left, smaller, 97) == pytest.approx(0, abs=1e-3)
+    assert disagreement(right, smaller, 97) == pytest.approx(2 * 97, rel=1e-4)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.tuples(st.integers(1, 300), st.integers(1, 300)))
+def test_an_empty_photo_of_any_size_fills_its_window(tmp_path_factory, seed, size):
+    path = tmp_path_factory.getbasetemp() / "empty.png"
+    Image.new("RGB", size, "grey").save(path)
+    (example,) = survey([LabelledPhoto(path, size, (Label(0, 0),))], Progress())
+    random = np.random.default_rng(seed)
+    crop = draw_crop(example, Targets.of(example.photo), PREPROCESSING, 96, 1.4, random)
+    assert crop.pixels.shape == (96, 96, 3)
+    assert crop.targets.empty
 
 
 @settings(max_examples=40)

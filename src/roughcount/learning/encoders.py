@@ -56,9 +56,13 @@ class Encoder(nn.Module):
         self.model: nn.Module = model
         self.channels: list[int] = model.feature_info.channels()
         self.strides: list[int] = model.feature_info.reduction()
+        self._attentions = [(m, m.fused_attn) for m in model.modules() if hasattr(m, "fused_attn")]
         self._check_shapes(backbone, tile or 3 * max(self.strides))
 
     def forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        # In bfloat16 on a CPU, two plain products take half the time of the fused kernel.
+        for module, usual in self._attentions:
+            module.fused_attn = usual and not torch.is_autocast_enabled("cpu")
         return list(self.model(self.normalise(pixels)))
 
     def train(self, mode: bool = True) -> "Encoder":

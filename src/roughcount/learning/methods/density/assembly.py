@@ -16,7 +16,7 @@ _SAMPLED_SIDE = 320
 
 
 def build_network(job: Job, settings: Settings) -> DensityNetwork:
-    assert settings.levels and settings.width and settings.members
+    assert settings.levels and settings.width and settings.hidden and settings.members
     download = settings.pretrained and job.parent is None
     encoder = Encoder(settings.backbone, settings.levels, download, settings.tile)
     network = DensityNetwork(encoder, settings.width, settings.hidden, settings.members)

@@ -2,13 +2,18 @@
 
 import shutil
 import time
+from collections.abc import Sequence
+from itertools import count, product, takewhile
+from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.errors import TrainingError
 from roughcount.files import atomic_file
+from roughcount.inputs.photos import open_photo
 from roughcount.learning.job import Job
 from roughcount.learning.memo import Encode, remembering
 from roughcount.learning.methods.density.assembly import SAMPLED_PHOTOS, as_batch, stitch
@@ -32,10 +37,13 @@ class FeatureCache:
         self._joined = remembering(network.joined, name, network.encoder.state_dict().values())
         self._folder = job.workspace.path / "features"
 
-    def __getitem__(self, example: Example) -> torch.Tensor:
-        """Shape (rows, columns, width), float32."""
-        stored = np.load(self._folder / f"{example.fingerprint}.npy")
-        return torch.from_numpy(stored).to(self._job.device).float()
+    def read(self, example: Example, view: int = 0) -> torch.Tensor:
+        """Shape (rows, columns, width), float32. View 0 is the photo as it will be counted."""
+        return torch.from_numpy(np.load(self._file(example, view))).to(self._job.device).float()
+
+    def further_views(self, example: Example) -> list[int]:
+        """Those for which there was time."""
+        return list(takewhile(lambda view: self._file(example, view).exists(), count(1)))
 
     def affordable_area(self, preprocessing: Preprocessing, examples: list[Example]) -> float:
         """The share of the usual area at which the time budget can encode the photos."""
@@ -65,27 +73,54 @@ class FeatureCache:
 
         The first `required` are encoded whatever the time.
         """
-        job = self._job
         self._folder.mkdir(exist_ok=True)
-        files = [self._folder / f"{each.fingerprint}.npy" for each in examples]
-        reserve = 60 * (job.budget.minutes or 0) * (1 - _LAST_SHARE)
-        for done, example in enumerate(job.progress.track("Encoding photos", examples)):
-            if files[done].exists():
+        for done, example in enumerate(self._job.progress.track("Encoding photos", examples)):
+            if self._file(example, 0).exists():
                 continue
-            if done >= required + _FEWEST_PHOTOS and job.budget.remaining() < reserve:
+            if done >= required + _FEWEST_PHOTOS and self._has_spent(_LAST_SHARE):
                 return done
-            view, _ = preprocessing.read(example.photo.path)
-            tiles = as_batch(view, preprocessing, job.device)
-            cells = stitch(torch.cat([self._embed(row, self._joined) for row in tiles]), len(tiles))
-            if shutil.disk_usage(self._folder).free < 100 * cells.nbytes:
-                raise TrainingError(
-                    f"The disk is nearly full after encoding {done} of {len(examples)} photos into "
-                    f"{self._folder}. Free some space and repeat the command."
-                )
-            with atomic_file(files[done]) as scratch:
-                np.save(scratch, cells.numpy())
-            job.save_clock()
+            self._store(preprocessing, example, 0, 1.0)
         return len(examples)
+
+    def add_views(
+        self, preprocessing: Preprocessing, examples: list[Example], zooms: Sequence[float]
+    ) -> None:
+        """Encode the photos again at each of `zooms` times the size, while there is time."""
+        work = list(product(enumerate(zooms, start=1), examples))
+        for (view, zoom), example in self._job.progress.track("Encoding other sizes", work):
+            if self._has_spent(_PLANNED_SHARE):
+                return
+            if not self._file(example, view).exists():
+                self._store(preprocessing, example, view, zoom)
+
+    def _has_spent(self, share: float) -> bool:
+        budget = self._job.budget
+        return budget.remaining() < 60 * (budget.minutes or 0) * (1 - share)
+
+    def _file(self, example: Example, view: int) -> Path:
+        return self._folder / f"{example.fingerprint}-{view}.npy"
+
+    def _store(
+        self, preprocessing: Preprocessing, example: Example, view: int, zoom: float
+    ) -> None:
+        """Odd views are encoded in a mirror, and their cells are turned back."""
+        step, mirrored = preprocessing.multiple, view % 2
+        width, height = (
+            max(1, round(zoom * side / step)) * step
+            for side in preprocessing.input_size(example.photo.size)
+        )
+        image = open_photo(example.photo.path, at_least=lambda _: (width, height)).image
+        pixels = np.array(image.resize((width, height), Image.Resampling.BICUBIC))
+        tiles = as_batch(pixels[:, ::-1] if mirrored else pixels, preprocessing, self._job.device)
+        cells = stitch(torch.cat([self._embed(row, self._joined) for row in tiles]), len(tiles))
+        if shutil.disk_usage(self._folder).free < 100 * cells.nbytes:
+            raise TrainingError(
+                f"The disk is too full to encode more photos into {self._folder}. Free some "
+                "space and repeat the command."
+            )
+        with atomic_file(self._file(example, view)) as scratch:
+            np.save(scratch, (cells.flip(1) if mirrored else cells).numpy())
+        self._job.save_clock()
 
     @torch.no_grad()
     def _embed(self, pixels: torch.Tensor, join: Encode) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""A frozen encoder: encode each photo once, then cross-validate several heads at once.
+"""A frozen encoder: encode each photo at a few sizes, then cross-validate several heads at once.
 
 Each head is denied one fold of the photos. So every photo trains the model, which is the mean of
 the heads, and every photo is also counted by a head that never saw its label.
@@ -22,7 +22,7 @@ from roughcount.learning.methods.density.assembly import (
     preprocessing_for,
 )
 from roughcount.learning.methods.density.feature_cache import FeatureCache
-from roughcount.learning.methods.density.loss import count_loss, typical_count
+from roughcount.learning.methods.density.loss import count_loss, disagreement, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.resolution import closer_megapixels
 from roughcount.learning.methods.density.settings import Settings
@@ -30,13 +30,14 @@ from roughcount.learning.split import Example, deal_folds
 from roughcount.learning.targets import Targets
 
 _BATCH = 4
-_EPOCHS = 40
+_EPOCHS = 20
 _FEWEST_STEPS = 400
 _LEARNING_RATE = 4e-3
 _WEIGHT_DECAY = 0.05
 # Below 0, weak components are turned down further. They mostly fit noise in the guesses.
 _WHITENING = -0.5
 _SHIFT = 0.18
+_FURTHER_VIEW_WEIGHT = 0.5
 
 
 class FrozenLearner(Learner):
@@ -100,13 +101,12 @@ class FrozenLearner(Learner):
         losses = []
         for index in random.permutation(len(self._targets))[:_BATCH]:
             example, targets = self.plan.trained_on[index], self._targets[index]
-            cells = self._cache[example]
-            # One shift for the whole photo, as another camera or light would give. Noise per
-            # cell would average out in the sum, and dropout makes the counts low.
-            shift = torch.from_numpy(random.normal(0, _SHIFT, cells.shape[-1])).to(cells)
-            spread = cells[::3, ::3].std(dim=(0, 1), correction=0)
-            maps = self.network.heads(cells.add_(shift * spread))
+            maps = self._maps(self._cache.read(example), random)
             loss = count_loss(targets.sums(maps), targets, self._typical)
+            if views := self._cache.further_views(example):
+                others = self._maps(self._cache.read(example, int(random.choice(views))), random)
+                further = count_loss(targets.sums(others), targets, self._typical)
+                loss += _FURTHER_VIEW_WEIGHT * further + disagreement(maps, others, self._typical)
             losses.append(loss[~self._denied[example]].sum() if self._denied else loss.sum())
         return torch.stack(losses).mean()
 
@@ -115,20 +115,31 @@ class FrozenLearner(Learner):
         if not looks or not megapixels or self.job.parent:
             return None
         sizes = dict.fromkeys(("min_megapixels", "max_megapixels"), megapixels)
+        # Objects that are barely visible would vanish in a smaller view.
+        changes = {"closer_looks": looks - 1, "views": (), **sizes}
         return Retry(
             f"The held-out error is {scores.mae:,.1f}. The objects may be too small to see at "
             f"{self.plan.preprocessing.max_pixels / 1e6:.2g} megapixels, and {megapixels:.2g} "
             "may show them.",
-            self._settings.model_copy(update={"closer_looks": looks - 1, **sizes}),
+            self._settings.model_copy(update=changes),
         )
 
     @torch.no_grad()
     def read_held_out(self, example: Example) -> Reading:
-        cells = self._cache[example]
+        cells = self._cache.read(example)
         maps = self.network.heads(cells)
         if self._denied:
             maps = maps[self._denied[example]]
         return maps.mean(dim=0).cpu().numpy(), cells.mean(dim=(0, 1)).cpu().numpy()
+
+    def _maps(self, cells: torch.Tensor, random: np.random.Generator) -> torch.Tensor:
+        # One shift for the whole photo, as another camera or light would give. Noise per cell
+        # would average out in the sum, and dropout makes the counts low.
+        shift = torch.from_numpy(random.normal(0, _SHIFT, cells.shape[-1])).to(cells)
+        spread = cells[::3, ::3].std(dim=(0, 1), correction=0)
+        with self.job.mixed_precision():
+            maps: torch.Tensor = self.network.heads(cells.add_(shift * spread))
+        return maps
 
     def _prepare(
         self, usual: Preprocessing, training: list[Example], held_out: list[Example]
@@ -162,6 +173,7 @@ class FrozenLearner(Learner):
         encoded = job.workspace.load("encoded")
         if encoded is None:
             encoded = self._cache.fill(preprocessing, held_out + training, len(held_out))
+            self._cache.add_views(preprocessing, training, self._settings.views)
             job.workspace.save("encoded", encoded)
         usable = training[: encoded - len(held_out)]
         if len(usable) < len(training):

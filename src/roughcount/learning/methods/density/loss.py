@@ -1,9 +1,10 @@
-"""How far a map's sums are from the labels."""
+"""How far a map's sums are from the labels, and from those of another view."""
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from roughcount.counting.count_map import interval_shares
 from roughcount.learning.split import Example
 from roughcount.learning.targets import Targets
 
@@ -13,6 +14,8 @@ _SMOOTHING = 0.05
 # Anywhere in a range is nearly as good as its middle.
 _PULL_TO_MIDDLE = 0.25
 _TILE_TOTAL_WEIGHT = 0.25
+# Views are compared on a grid this coarse, since their cells do not line up.
+_GRID = 6
 
 
 def typical_count(examples: list[Example]) -> float:
@@ -38,6 +41,26 @@ def count_loss(sums: torch.Tensor, targets: Targets, typical: float) -> torch.Te
 
     nearest = sums.detach().clamp(low, high)
     return torch.lerp(distance(nearest), distance((low + high) / 2), _PULL_TO_MIDDLE)
+
+
+def disagreement(first: torch.Tensor, second: torch.Tensor, typical: float) -> torch.Tensor:
+    """How differently maps (..., rows, columns) of one photo place its people: shape (...).
+
+    One guess says nothing of where they stand, but a part of the photo must hold the same count
+    at any size. That teaches the heads how the count of a cell grows as people shrink.
+    """
+    first, second = _coarse(first), _coarse(second)
+    total = (first + second).sum(dim=(-2, -1)) / 2
+    return (typical + _OFFSET) * (first - second).abs().sum(dim=(-2, -1)) / (total + _OFFSET)
+
+
+def _coarse(maps: torch.Tensor) -> torch.Tensor:
+    edges = np.arange(_GRID)
+    rows, columns = (
+        torch.from_numpy(interval_shares(edges, edges + 1, _GRID, cells)).to(maps)
+        for cells in maps.shape[-2:]
+    )
+    return rows @ maps @ columns.T
 
 
 def _tile_distance(sums: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:

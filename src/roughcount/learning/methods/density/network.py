@@ -24,8 +24,8 @@ class Heads(nn.Module):
         hidden = functional.gelu(self.hidden(cells))
         # One product with a block-diagonal matrix is faster than one for each member.
         own = torch.eye(self.members, device=cells.device)[:, :, None]
-        logits = functional.linear(hidden, (own * self.weight).flatten(1), self.bias)
-        return functional.softplus(logits.float()).movedim(-1, -3)
+        logits = functional.linear(hidden, (own * self.weight).flatten(1))
+        return functional.softplus(logits.float() + self.bias).movedim(-1, -3)
 
     @torch.no_grad()
     def start_at(self, count_per_cell: float) -> None:

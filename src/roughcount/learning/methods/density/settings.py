@@ -1,5 +1,7 @@
 """The settings of `density`. docs/training.md explains each."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from roughcount.errors import TrainingError
@@ -19,11 +21,12 @@ class Settings(BaseModel):
     levels: tuple[int, ...] | None = Field(None, min_length=1)
     tile: PositiveInt | None = None
     width: PositiveInt | None = None
-    hidden: PositiveInt = 64
+    hidden: PositiveInt | None = None
     members: PositiveInt | None = None
     min_megapixels: PositiveFloat | None = Field(None, ge=0.001)
     max_megapixels: PositiveFloat | None = Field(None, ge=0.001)
     learning_rate: PositiveFloat | None = None
+    views: tuple[Annotated[float, Field(ge=0.1, le=2)], ...] = (0.7, 0.5)
     crops: tuple[PositiveInt, ...] = Field((256, 256, 256, 512), min_length=1)
     batch_megapixels: PositiveFloat = 0.26
     zoom: float = Field(1.4, ge=1)
@@ -52,7 +55,7 @@ class Settings(BaseModel):
                 "max_megapixels": 1.6,
             }
         frozen = defaults["frozen"] if self.frozen is None else self.frozen
-        defaults["members"] = 5 if frozen else 1
+        defaults["members"], defaults["hidden"] = (5, 32) if frozen else (1, 64)
         defaults["closer_looks"] = 2 if frozen and self.max_megapixels is None else 0
         settings = Settings.model_validate({**defaults, **self.model_dump(exclude_none=True)})
         if not settings.levels or not all(0 <= level < depth for level in settings.levels):
