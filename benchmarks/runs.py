@@ -66,7 +66,6 @@ def _guesses(part: str) -> list[Run]:
 
 RUNS = [
     Run("bundled", "a", "32", None, ("b", "empty_scenes", "bus_station")),
-    Run("density-guess-a-short", "a", "guess", f"{DINO} --minutes 25"),
     *_guesses("a"),
     *_guesses("b"),
     Run("teach-cells", "cells", "own", ""),
