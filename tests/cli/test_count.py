@@ -107,6 +107,8 @@ def test_a_stream_is_written_as_it_runs_and_ctrl_c_leaves_whole_files(ink_model,
         process = start(
             "count", camera.address, "--model", ink_model, "--every", 0.2, "--output", output,
             "--heatmaps", tmp_path / "heat", "--chart", tmp_path / "a.svg", stderr=subprocess.PIPE,
+            # A shell's background job ignores Ctrl-C, and its children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )  # fmt: skip
         wait_for(lambda: output.exists() and output.read_text().count("\n") >= 3)
         process.send_signal(signal.SIGINT)

@@ -90,7 +90,7 @@ def test_training_looks_closer_only_if_the_objects_are_too_small(tmp_path, visib
 def test_remembered_encodings_serve_the_same_encoder_and_no_other(tmp_path, monkeypatch):
     table = disc_table(tmp_path / "discs", 12)
     monkeypatch.setenv("ROUGHCOUNT_CACHE", str(cache := tmp_path / "cache"))
-    settings = TINY_VIT | {"min_megapixels": 0.009}
+    settings = TINY_VIT | {"min_megapixels": 0.009, "views": []}
     first = start_learner("density", table, tmp_path / "first", settings)
     written = {each: each.stat().st_mtime_ns for each in cache.iterdir()}
     second = start_learner("density", table, tmp_path / "second", settings)
