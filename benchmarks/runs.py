@@ -86,10 +86,10 @@ RUNS = [
     Run("progrocc-32-b", "b", "32", "--method progrocc --minutes 10 --set megapixels=0.15"),
     Run("sr2-32-a", "a", "32", "--method sr2 --minutes 20"),
     Run("sr2-32-b", "b", "32", "--method sr2 --minutes 8"),
-    Run("sr2-convnext-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 8", ("b",)),
-    Run("sr2-convnext-32-b", "b", "32", f"{SR2_CONVNEXT} --minutes 8"),
+    Run("sr2-convnext-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 6", ("b",)),
+    Run("sr2-convnext-32-b", "b", "32", f"{SR2_CONVNEXT} --minutes 6"),
     *(
-        Run(f"sr2-convnext-32-a-{name}", "a", "32", f"{SR2_CONVNEXT} --minutes 8 {options}")
+        Run(f"sr2-convnext-32-a-{name}", "a", "32", f"{SR2_CONVNEXT} --minutes 6 {options}")
         for name, options in {
             "no-ranking": "--set ranking_weight=0",
             "no-reasoning": "--set reasoning=false",
