@@ -101,18 +101,6 @@ def test_views_disagree_only_where_their_counts_lie_elsewhere():
 
 
 @settings(max_examples=40)
-@given(st.integers(0, 10**6), st.tuples(st.integers(1, 300), st.integers(1, 300)))
-def test_an_empty_photo_of_any_size_fills_its_window(tmp_path_factory, seed, size):
-    path = tmp_path_factory.getbasetemp() / "empty.png"
-    Image.new("RGB", size, "grey").save(path)
-    (example,) = survey([LabelledPhoto(path, size, (Label(0, 0),))], Progress())
-    random = np.random.default_rng(seed)
-    crop = draw_crop(example, Targets.of(example.photo), PREPROCESSING, 96, 1.4, random)
-    assert crop.pixels.shape == (96, 96, 3)
-    assert crop.targets.empty
-
-
-@settings(max_examples=40)
 @given(st.integers(0, 10**6), st.sampled_from([96, 256, 700]))
 def test_the_labels_of_a_crop_lie_on_their_own_pixels(chequered, seed, side):
     random = np.random.default_rng(seed)

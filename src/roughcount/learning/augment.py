@@ -50,38 +50,14 @@ def jitter(image: Image.Image, random: np.random.Generator) -> Image.Image:
     return image
 
 
-def repeated(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """The picture and its mirror images, up to a `size` that is no smaller."""
-    padding = ((0, size[1] - image.height), (0, size[0] - image.width), (0, 0))
-    return Image.fromarray(np.pad(np.array(image), padding, "symmetric"))
-
-
 def disguise(image: Image.Image, random: np.random.Generator) -> Image.Image:
-    """Another empty picture made of this one: heaped, upside down, in other colours, harsher."""
-    if random.random() < 0.2:
-        image = _heaped(image, random)
+    """Another empty picture made of this one: upside down, in other colours, or harsher."""
     if random.random() < 0.3:
         image = ImageOps.flip(image)
     if random.random() < 0.3:
         bands = image.split()
         image = Image.merge("RGB", [bands[index] for index in random.permutation(3)])
     return ImageEnhance.Contrast(image).enhance(random.uniform(0.9, 1.6))
-
-
-def _heaped(image: Image.Image, random: np.random.Generator) -> Image.Image:
-    """Round scraps of the picture, the size of heads and lit from above, strewn over it."""
-    heap, across = image.copy(), math.exp(random.uniform(math.log(5), math.log(30)))
-    size = np.maximum(across * random.uniform(0.8, 1.25, 2), 2).astype(int)
-    ball = Image.radial_gradient("L").resize(size.tolist(), box=(28, 28, 228, 228))
-    outline = ball.point(lambda level: 255 * (level < 140))
-    shade = random.uniform(0, 0.9)
-    shadow = ball.point(lambda level: int(shade * 255 * (level < 140)))
-    scraps = min(2000, int(random.uniform(0.2, 1.5) * image.width * image.height / size.prod()))
-    room = np.maximum(image.size - size, 1)
-    for (left, top), (x, y) in random.integers(room, size=(scraps, 2, 2)).tolist():
-        heap.paste(0, (x, y + int(size[1]) // 5), shadow)
-        heap.paste(image.crop((left, top, left + size[0], top + size[1])), (x, y), outline)
-    return heap.filter(ImageFilter.GaussianBlur(random.uniform(0.4, 0.9)))
 
 
 def _relit(image: Image.Image, random: np.random.Generator) -> Image.Image:

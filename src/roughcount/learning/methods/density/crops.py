@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from roughcount.counting.preprocessing import Pixels, Preprocessing
-from roughcount.learning.augment import cut_out, disguise, jitter, repeated
+from roughcount.learning.augment import cut_out, disguise, jitter
 from roughcount.learning.split import Example
 from roughcount.learning.targets import Box, Targets
 
@@ -17,10 +17,8 @@ _CLOSE_UP_SHARE = 0.12
 _CLOSE_UP_ZOOMS = (1.3, 3.5)
 _DISTANT_SHARE = 0.06
 _DISTANT_ZOOMS = (0.6, 0.85)
-# A texture is empty at any size. From afar, stones and flowers look most like a crowd.
+# A texture is empty at any size.
 _EMPTY_ZOOMS = (0.6, 2.0)
-_FAR_EMPTY_SHARE = 0.45
-_FAR_EMPTY_ZOOMS = (0.12, 0.6)
 _FINE_TILES = 64
 
 
@@ -59,15 +57,14 @@ def draw_crop(
     if random.random() < 0.5:
         image, targets = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), targets.mirrored()
     if targets.empty:
-        least = max(1, round(side / step)) * step
-        image = disguise(repeated(image, (max(width, least), max(height, least))), random)
+        image = disguise(image, random)
     return Crop(np.array(jitter(image, random)), targets)
 
 
 def _further_zoom(targets: Targets, random: np.random.Generator) -> float:
     chance = random.random()
     if targets.empty:
-        zooms = _FAR_EMPTY_ZOOMS if chance < _FAR_EMPTY_SHARE else _EMPTY_ZOOMS
+        zooms = _EMPTY_ZOOMS
     elif len(targets) >= _FINE_TILES and chance < _CLOSE_UP_SHARE + _DISTANT_SHARE:
         zooms = _CLOSE_UP_ZOOMS if chance < _CLOSE_UP_SHARE else _DISTANT_ZOOMS
     else:

@@ -36,8 +36,6 @@ _TRANSFORMER_RATE_SHARE = 0.1
 _CROWD_LEANING = 0.5
 _FALSE_COUNT_WEIGHT = 40.0
 _LEAST_INTEREST = 15.0
-# People seen where there are none cost more trust than the same error in a crowd.
-_EMPTY_WEIGHT = 2.0
 _SHARPENING_SHARE = 0.12
 
 
@@ -99,8 +97,7 @@ class TunedLearner(Learner):
             drawn, self._embed([crop for _, crop in drawn]), strict=True
         ):
             sums = crop.targets.sums(self.network.heads(cells))
-            weight = _EMPTY_WEIGHT if self._counts[index] == 0 else 1.0
-            losses.append(weight * count_loss(sums, crop.targets, self._typical).mean())
+            losses.append(count_loss(sums, crop.targets, self._typical).mean())
             if self._counts[index] == 0:
                 self.false_counts[index] += (
                     sums.detach().mean(0).sum() - self.false_counts[index]
