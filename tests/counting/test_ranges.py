@@ -64,7 +64,15 @@ def test_an_easy_scene_and_a_hard_one_are_each_covered_and_a_stranger_counts_as_
                 low, high = calibration.range(count, calibration.doubt(vector)[0])
                 hits.append(low <= truth <= high)
         assert calibration.doubt(np.full(32, -4))[0] > calibration.half_width
-    assert [np.mean(hits) for hits in inside.values()] == pytest.approx([0.9, 0.96], abs=0.025)
+    assert [np.mean(hits) for hits in inside.values()] == pytest.approx([0.9, 0.97], abs=0.025)
+
+
+def test_a_lucky_sample_without_one_large_error_does_not_narrow_the_range_for_strangers():
+    truth = np.full(60, 1e6)
+    counts = truth * np.exp([0.01] * 30 + [0.1] * 30)
+    calibration = calibrate(counts, truth, features(60), ["easy"] * 30 + ["hard"] * 30)
+    assert calibration.easier[0].half_width == pytest.approx(0.01, rel=0.01)
+    assert calibration.half_width == pytest.approx(0.3, rel=0.01)
 
 
 @given(st.floats(0, 1e7), st.floats(0, 5))

@@ -134,7 +134,7 @@ def calibrate(
         rest = rest & ~inside
     return Calibration(
         offset=_OFFSET,
-        half_width=_conformal(errors[rest], _HARDEST_COVERAGE if easier else COVERAGE),
+        half_width=_for_strangers(errors[rest]) if easier else _conformal(errors[rest]),
         photos=int(rest.sum()),
         familiarity=Familiarity.fit(features[rest]),
         easier=tuple(easier),
@@ -149,6 +149,15 @@ def _easier_scenes(
     members = [kept & (names == name) for name, _ in Counter(scenes).most_common(_MOST_SCENES)]
     large = [inside for inside in members if inside.sum() >= _FEWEST_IN_SCENE]
     return sorted(large, key=lambda inside: _conformal(errors[inside]))[:-1]
+
+
+def _for_strangers(errors: NDArray[np.float64]) -> float:
+    """So high a quantile of a few dozen errors is their largest, which luck can make small.
+
+    Their mean is steadier, so the same quantile of an exponential tail is the least width.
+    """
+    by_mean = -math.log(1 - _HARDEST_COVERAGE) * float(errors.mean())
+    return max(_conformal(errors, _HARDEST_COVERAGE), by_mean)
 
 
 def _conformal(errors: NDArray[np.float64], coverage: float = COVERAGE) -> float:
