@@ -50,7 +50,12 @@ def assemble(
 
 def is_blank(view: Pixels) -> bool:
     """Whether the picture is one flat colour, in which nothing can be seen."""
-    extremes = np.array(Image.fromarray(view).getextrema())
+    # A few pixels settle it for nearly every photo.
+    return _is_flat(view[::16, ::16]) and _is_flat(view)
+
+
+def _is_flat(pixels: Pixels) -> bool:
+    extremes = np.array(Image.fromarray(pixels).getextrema())
     return bool((extremes[:, 1] - extremes[:, 0]).max() <= _BLANK_SPREAD)
 
 

@@ -80,17 +80,19 @@ def _count_blocks(
             )
             grid = (bottom - top, right - left)
             height, width = (side * max(1, round(each * gain / 2)) for each in grid)
-            piece = image.resize((width, height), Image.Resampling.BICUBIC, box)
-            if _has_fine_detail(piece):
+            # Most blocks of a video fail this test, and grey is resized three times as fast.
+            grey = image.crop(box).convert("L").resize((width, height), Image.Resampling.BICUBIC)
+            if _has_fine_detail(grey):
+                piece = image.resize((width, height), Image.Resampling.BICUBIC, box)
                 answer = CountMap(network(np.array(piece))[0], piece.size).resampled(*grid).cells
                 cells[block] = answer[row - top :, column - left :][:_BLOCK, :_BLOCK]
                 counted[block] = True
     return counted
 
 
-def _has_fine_detail(piece: Image.Image) -> bool:
+def _has_fine_detail(grey: Image.Image) -> bool:
     """Whether halving loses a fair share of what halving again does, as in a sharp photo."""
-    losses, grey = [], piece.convert("L")
+    losses = []
     for _ in range(2):
         half = grey.reduce(2)
         restored = half.resize(grey.size, Image.Resampling.BICUBIC)
