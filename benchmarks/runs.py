@@ -87,6 +87,7 @@ RUNS = [
     Run("sr2-32-a", "a", "32", "--method sr2 --minutes 20"),
     Run("sr2-32-b", "b", "32", "--method sr2 --minutes 8"),
     Run("sr2-convnext-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 6", ("b",)),
+    Run("sr2-convnext-long-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 18"),
     Run("sr2-convnext-32-b", "b", "32", f"{SR2_CONVNEXT} --minutes 6"),
     *(
         Run(f"sr2-convnext-32-a-{name}", "a", "32", f"{SR2_CONVNEXT} --minutes 6 {options}")
@@ -96,8 +97,8 @@ RUNS = [
         }.items()
     ),
     *(
-        Run(f"{method}-guess-{part}", part, "guess", f"--method {method} --minutes 20")
-        for method in ("progrocc", "sr2")
+        Run(f"{method}-guess-{part}", part, "guess", f"--method {method} --minutes {minutes}")
+        for method, minutes in (("progrocc", 20), ("sr2", 10))
         for part in "ab"
     ),
 ]
