@@ -101,6 +101,7 @@ RUNS = [
         for method, minutes in (("progrocc", 20), ("sr2", 10))
         for part in "ab"
     ),
+    Run("sr2-convnext-guess-a", "a", "guess", f"{SR2_CONVNEXT} --minutes 8"),
 ]
 
 
