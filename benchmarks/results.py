@@ -19,11 +19,11 @@ from pathlib import Path
 
 import together
 from measuring import COMMAND, hardware, run_measured
+from runs import LABELS_SEEN, ROOT, RUNS, WORK, Run, table
 
 import roughcount
 from roughcount.counting.folder import ModelFolder
 from roughcount.files import atomic_file
-from runs import LABELS_SEEN, ROOT, RUNS, WORK, Run, table
 
 RESULTS = ROOT / "benchmarks/results.csv"
 
