@@ -18,11 +18,11 @@ def write_video(path, pictures, times=None, rotation=0, metadata=None, options=N
     with av.open(str(path), "w", options=options) as container:
         container.metadata.update(metadata or {})
         stream = container.add_stream(CODECS.get(path.suffix, "libx264"), rate=5)
-        stream.width, stream.height = pictures[0].size
-        stream.gop_size, stream.bit_rate = 5, 1_000_000
+        encoder = stream.codec_context
+        encoder.width, encoder.height = pictures[0].size
+        encoder.gop_size, encoder.bit_rate = 5, 1_000_000
         if times:
-            stream.codec_context.time_base = Fraction(1, 1000)
-            stream.codec_context.max_b_frames = 0
+            encoder.time_base, encoder.max_b_frames = Fraction(1, 1000), 0
         if rotation:
             stream.set_display_rotation(rotation)
         for index, picture in enumerate(pictures):

@@ -107,7 +107,7 @@ def _configure_pillow() -> None:
 @cache
 def _register_heif() -> None:
     # Imported on demand, to keep it out of the start-up time of every other count.
-    from pillow_heif import register_heif_opener
+    from pi_heif import register_heif_opener
 
     register_heif_opener()
 

@@ -1,12 +1,13 @@
 """Decoding video into upright frames on their real timestamps."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
 from av.container import InputContainer
@@ -23,6 +24,11 @@ _UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
 _MISSING_SECONDS = 1.0
 # Timestamps are rounded to the container's tick, which is often a millisecond.
 _TICK = 1e-3
+# PyAV 18 refuses tags that are not UTF-8 unless told otherwise. Later releases lack the option.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+
+# Which options apply is known only once a server has answered.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Video:
             raise InputError(f"{self.name}: there is no video in it that can be decoded")
         self._stream = pictures[0]
         # Frame threads would report an error late, or not at all.
-        self._stream.thread_type = "SLICE"
+        self._stream.codec_context.thread_type = "SLICE"
         self.duration = self._stated_duration()
         self.timestamped = self._container.format.name not in _UNTIMED_FORMATS
         sized = (self._container.size or 0) > 0 and self._container.format.name != "hls"
@@ -161,13 +167,14 @@ class Video:
             target, timeout = source, _NETWORK_TIMEOUT_SECONDS
             options = {"protocol_whitelist": _NETWORK_PROTOCOLS, "rtsp_flags": "prefer_tcp"}
         try:
-            return av.open(
-                target, "r", container_options=options, timeout=timeout, metadata_errors="replace"
+            container: InputContainer = av.open(
+                target, "r", container_options=options, timeout=timeout, **_ANY_TAGS
             )
         except av.FFmpegError as error:
             # The error's own text repeats the address, password and all.
             reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
             raise InputError(f"{self.name}: cannot be opened as video ({reason})") from None
+        return container
 
 
 def sampled(frames: Iterable[Frame], every: float) -> Iterator[Frame]:

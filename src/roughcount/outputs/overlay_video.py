@@ -35,9 +35,9 @@ class OverlayVideo:
         scratch = self._closing.enter_context(atomic_file(target))
         self._container = self._closing.enter_context(av.open(f"file:{scratch}", "w", "mp4"))
         self._stream = self._container.add_stream("libx264", options={"preset": "veryfast"})
-        self._stream.width, self._stream.height = self._size
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.codec_context.time_base = _TICK
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = self._size
+        encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
         self._frames = _readable(self._closing.enter_context(Video(source))) if source else None
         self._waiting: Frame | None = None
         self._layer: Image.Image | None = None
