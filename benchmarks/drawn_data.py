@@ -14,9 +14,9 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.inputs.drawn_scene import draw_scene
 from roughcount.inputs.label_writer import write_labels
-from roughcount.inputs.labels import Label, LabelledPhoto, Region
 
 SIZE = (1024, 768)
 TILE = 32

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from roughcount.core.labels import Label
 from roughcount.inputs.conversion import convert
 from roughcount.inputs.label_table import read_labels
 from roughcount.inputs.label_writer import write_labels
-from roughcount.inputs.labels import Label
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "runs"

@@ -13,8 +13,9 @@ import numpy as np
 import onnx
 
 from roughcount.counting import runtime
-from roughcount.counting.counter import Counter
 from roughcount.counting.folder import GRAPH, ModelFolder
+from roughcount.counting.model import Model
+from roughcount.pipeline.counter import Counter
 
 
 def digest(*parts: object) -> str:
@@ -71,8 +72,8 @@ class Share:
 def counters(models: Sequence[Path]) -> list[Counter]:
     folders = [ModelFolder.open(each) for each in models]
     if len(folders) == 1:
-        return [Counter(folders[0])]
+        return [Counter(Model.open(models[0]))]
     with tempfile.TemporaryDirectory() as scratch:
         onnx.save(merged([each.verified(GRAPH) for each in folders]), Path(scratch) / GRAPH)
         share = partial(Share, runtime.Graph(Path(scratch) / GRAPH), {}, len(folders))
-    return [Counter(folder, share(index)) for index, folder in enumerate(folders)]
+    return [Counter(Model(folder, share(index))) for index, folder in enumerate(folders)]

@@ -6,11 +6,14 @@ import pytest
 import roughcount
 
 MAY_IMPORT = {
-    "inputs": set(),
-    "counting": {"inputs"},
-    "outputs": {"inputs", "counting"},
-    "learning": {"inputs", "counting"},
-    "web": {"inputs", "counting", "outputs", "learning"},
+    "core": set(),
+    "inputs": {"core"},
+    "counting": {"core", "inputs"},
+    "analysis": {"core", "inputs", "counting"},
+    "outputs": {"core", "inputs", "counting", "analysis"},
+    "learning": {"core", "inputs", "counting", "analysis"},
+    "pipeline": {"core", "inputs", "counting", "analysis", "outputs"},
+    "web": {"core", "inputs", "counting", "analysis", "outputs", "pipeline", "learning"},
 }
 
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from roughcount.errors import InputError, ModelError, RoughcountError, TrainingError
 
 if TYPE_CHECKING:
-    from roughcount.counting.count_map import CountMap
-    from roughcount.counting.counter import Counter, Estimate, load
-    from roughcount.counting.evaluation import evaluate
+    from roughcount.core.count_map import CountMap
+    from roughcount.core.estimate import Estimate
     from roughcount.inputs.conversion import convert
     from roughcount.learning.training import train
+    from roughcount.pipeline.counter import Counter, load
+    from roughcount.pipeline.evaluation import evaluate
 
 __all__ = [
     "CountMap",
@@ -33,12 +34,12 @@ __all__ = [
 
 # Imported on first use, so that `--help` starts at once and counting never loads PyTorch.
 _HOMES = {
-    "CountMap": "counting.count_map",
-    "Counter": "counting.counter",
-    "Estimate": "counting.counter",
+    "CountMap": "core.count_map",
+    "Counter": "pipeline.counter",
+    "Estimate": "core.estimate",
     "convert": "inputs.conversion",
-    "evaluate": "counting.evaluation",
-    "load": "counting.counter",
+    "evaluate": "pipeline.evaluation",
+    "load": "pipeline.counter",
     "train": "learning.training",
 }
 

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 from support.commands import json_lines, run
 
-from roughcount.counting.evaluation import evaluate_photos
 from roughcount.inputs.conversion import convert
 from roughcount.inputs.drawn_scene import draw_scene
 from roughcount.inputs.label_table import read_labels
+from roughcount.pipeline.evaluation import evaluate_photos
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from support.commands import run
 from support.ink import save_squares
 
 import roughcount
-from roughcount.counting.batch import Batch
 from roughcount.inputs.discovery import discover
+from roughcount.pipeline.batch import Batch
 
 HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
@@ -33,10 +33,10 @@ def test_batches_give_each_photo_its_own_count(ink_model, tmp_path, monkeypatch)
         save_squares(tmp_path / f"{number}.png", number, (320, 192) if number % 7 else (96, 160))
     (tmp_path / "4.png").write_text("damaged")
     counter, sizes = roughcount.load(ink_model), []
-    counter.graph.batch_pixels = 3 * 320 * 192
-    real = counter.graph._run
+    counter.model.graph.batch_pixels = 3 * 320 * 192
+    real = counter.model.graph._run
     monkeypatch.setattr(
-        counter.graph, "_run", lambda batch: sizes.append(len(batch)) or real(batch)
+        counter.model.graph, "_run", lambda batch: sizes.append(len(batch)) or real(batch)
     )
 
     records = [record for _, record, _ in Batch(counter).run(list(discover([tmp_path])))]

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roughcount.counting.count_map import CountMap
+from roughcount.core.count_map import CountMap
+from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.counting.preprocessing import Preprocessing, cut_tiles, join_tiles
 from roughcount.counting.views import read_view
-from roughcount.inputs.labels import Label, LabelledPhoto, Region
 
 sides = st.integers(1, 30)
 

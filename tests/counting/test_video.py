@@ -8,12 +8,12 @@ from PIL import Image, ImageDraw
 from support.ink import SIZE, squares
 from support.videos import Camera, write_video
 
-from roughcount.counting.batch import Batch
-from roughcount.counting.records import Record
-from roughcount.counting.timeline import Timeline, is_blacked_out
+from roughcount.analysis.records import Record
+from roughcount.analysis.timeline import Timeline, is_blacked_out
 from roughcount.inputs.addresses import redacted
 from roughcount.inputs.discovery import discover
 from roughcount.inputs.video import Video
+from roughcount.pipeline.batch import Batch
 
 
 def count(counter, source, **options):

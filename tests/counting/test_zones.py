@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.ink import squares
 
-from roughcount.counting.zoning import Zoning
+from roughcount.analysis.zoning import Zoning
 from roughcount.errors import InputError
 from roughcount.inputs.zones import parse_zones
 
@@ -21,7 +21,7 @@ def content(zones, size=(320, 192)):
 
 def apply(counter, picture, zones, size=(320, 192)):
     zoning = Zoning(parse_zones(content(zones, size).encode(), "zones.json"))
-    return zoning.apply(counter.count(picture), counter, "photo.jpg")
+    return zoning.apply(counter.count(picture), "photo.jpg")
 
 
 def test_partial_cells_count_by_area_at_any_resolution(ink):

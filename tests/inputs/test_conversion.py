@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 from inputs.benchmark_folders import eoco, jhu_crowd, nwpu_crowd, shanghaitech, ucf_qnrf
 
+from roughcount.core.labels import Label
 from roughcount.errors import InputError
 from roughcount.inputs import datasets
 from roughcount.inputs.conversion import convert
 from roughcount.inputs.datasets.nwpu_crowd import unlabelled_photos, write_submission
 from roughcount.inputs.label_table import read_labels
-from roughcount.inputs.labels import Label
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 from PIL import Image
 
+from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
 from roughcount.inputs import table_files
 from roughcount.inputs.label_table import parse_where, read_labels
 from roughcount.inputs.label_writer import write_labels
-from roughcount.inputs.labels import Label, LabelledPhoto, Region
 
 SIZE = (200, 100)
 AWKWARD_NAMES = ["=1+1.png", "-a.png", "@a.png", " a.png", "#1.png", "a,b;c.png", "广场.png"]

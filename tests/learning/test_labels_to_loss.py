@@ -13,10 +13,10 @@ from PIL import Image
 from support.discs import disc_table
 from support.learners import TINY_CNN, TINY_VIT, start_learner
 
-from roughcount.counting.count_map import CountMap
+from roughcount.core.count_map import CountMap
+from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.inputs.label_table import read_labels
-from roughcount.inputs.labels import Label, LabelledPhoto, Region
 from roughcount.learning.apportioning import apportion
 from roughcount.learning.methods.density.crops import draw_crop
 from roughcount.learning.methods.density.loss import count_loss, disagreement

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.ink import SIZE, squares
 
-from roughcount.counting.records import Record
+from roughcount.analysis.records import Record
 from roughcount.outputs.heatmaps import heat_layer
 from roughcount.outputs.result_file import ResultFile
 from roughcount.outputs.rows import csv_line

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.inputs.label_writer import write_labels
-from roughcount.inputs.labels import Label, LabelledPhoto, Region
 
 SIDE = 96
 

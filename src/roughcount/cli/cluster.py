@@ -12,13 +12,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from roughcount.analysis.records import Record
 from roughcount.cli.count_job import CountJob, Records
-from roughcount.counting.counter import Counter
 from roughcount.counting.folder import CARD, GRAPH, ModelFolder
-from roughcount.counting.records import Record
-from roughcount.counting.runtime import Graph
+from roughcount.counting.model import Model
 from roughcount.errors import RoughcountError
 from roughcount.inputs.discovery import Item, Kind
+from roughcount.pipeline.counter import Counter
 from roughcount.progress import Progress
 
 # Ray reports usage to its makers unless this is set.
@@ -62,8 +62,7 @@ class _Worker:
         with tempfile.TemporaryDirectory() as scratch:
             for name, content in ray.get(self._model).items():
                 Path(scratch, name).write_bytes(content)
-            folder = ModelFolder.open(scratch)
-            return Counter(folder, Graph(folder.verified(GRAPH), self._device, threads=1))
+            return Counter(Model.open(scratch, self._device, threads=1))
 
 
 @contextmanager

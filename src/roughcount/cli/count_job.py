@@ -9,12 +9,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from roughcount.counting.batch import Batch
+from roughcount.analysis.records import Record
 from roughcount.counting.card import Card
-from roughcount.counting.counter import Counter
-from roughcount.counting.records import Record
 from roughcount.inputs.discovery import Item
 from roughcount.outputs.heatmap_folder import HeatmapFolder
+from roughcount.pipeline.batch import Batch
+from roughcount.pipeline.counter import Counter
 from roughcount.progress import Progress
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class CountJob:
         zoning = None
         if self.zones:
             # Shapely takes time to load, which a count without zones need not wait for.
-            from roughcount.counting.zoning import Zoning
+            from roughcount.analysis.zoning import Zoning
 
             zoning = Zoning(self.zones)
         return Batch(counter, zoning, progress=progress or Progress(), **self.video)

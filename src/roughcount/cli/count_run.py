@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
+from roughcount.analysis.records import Record
 from roughcount.cli.console import console, terminal_progress
 from roughcount.cli.count_job import CountJob, Records
 from roughcount.cli.destinations import check_destinations
-from roughcount.counting.counter import load
-from roughcount.counting.records import Record
 from roughcount.errors import RoughcountError
 from roughcount.files import is_device, write_text
 from roughcount.inputs.discovery import Item, Kind, discover
@@ -26,6 +25,7 @@ from roughcount.outputs.result_file import ResultFile
 from roughcount.outputs.rows import Layout, describe_event, rows_for
 from roughcount.outputs.text import printable, running_time
 from roughcount.outputs.time_chart import TimeChart
+from roughcount.pipeline.counter import load
 
 if TYPE_CHECKING:
     from roughcount.inputs.zones import Zones

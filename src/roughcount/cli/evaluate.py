@@ -41,12 +41,12 @@ def evaluate(
         roughcount evaluate test.csv --model my-model --report report.html
     """
     from roughcount.cli.destinations import check_destinations
-    from roughcount.counting import evaluation
-    from roughcount.counting.counter import load
     from roughcount.files import write_text
     from roughcount.inputs.label_table import parse_where
     from roughcount.outputs import scores
     from roughcount.outputs.report import report_html
+    from roughcount.pipeline import evaluation
+    from roughcount.pipeline.counter import load
 
     counter = load(model, device.value)
     check_destinations([report, predictions], [labels, *counter.folder.path.iterdir()])

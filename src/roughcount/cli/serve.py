@@ -44,7 +44,7 @@ def serve(
     """
     import uvicorn
 
-    from roughcount.counting.counter import load
+    from roughcount.pipeline.counter import load
     from roughcount.web.app import create_app
     from roughcount.web.guard import is_loopback
 

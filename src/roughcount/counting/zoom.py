@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-from roughcount.counting.count_map import CountMap
+from roughcount.core.count_map import CountMap
 from roughcount.counting.views import Network
 from roughcount.inputs.photos import PhotoSource, open_photo
 

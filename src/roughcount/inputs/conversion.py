@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
 from roughcount.inputs.datasets.recognition import find_benchmarks
 from roughcount.inputs.datasets.samples import Benchmark, Density, Points, Sample
 from roughcount.inputs.datasets.upright import upright_points
 from roughcount.inputs.label_writer import write_labels
-from roughcount.inputs.labels import Label, LabelledPhoto, Region
 from roughcount.inputs.photos import photo_orientation, photo_size
 from roughcount.inputs.table_files import MAX_ROWS
 from roughcount.inputs.tiling import Tiling, count_points, sum_density

@@ -10,8 +10,8 @@ from operator import itemgetter
 from pathlib import Path
 from shlex import quote
 
+from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
-from roughcount.inputs.labels import Label, LabelledPhoto, Region
 from roughcount.inputs.photos import check_photo
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES
 from roughcount.inputs.table_columns import RECTANGLE, Columns, names_a_kind, read_header
@@ -26,6 +26,13 @@ _NO = ("", "no", "n", "false", "f", "0", "0.0", "-", "na", "rough", "falsch", "f
 _ROUNDING_PIXELS = 0.5
 _PROBLEMS_SHOWN = 200
 _ROWS_SHOWN = 8
+
+Tables = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def table_paths(tables: Tables) -> list[Path]:
+    one_or_more = [tables] if isinstance(tables, str | os.PathLike) else tables
+    return [Path(table) for table in one_or_more]
 
 
 def read_labels(

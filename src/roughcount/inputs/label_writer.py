@@ -4,8 +4,8 @@ import csv
 from collections.abc import Sequence
 from pathlib import Path
 
+from roughcount.core.labels import LabelledPhoto
 from roughcount.files import atomic_file
-from roughcount.inputs.labels import LabelledPhoto
 from roughcount.inputs.table_columns import RECTANGLE
 from roughcount.inputs.typed_counts import format_number
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from roughcount.inputs.labels import Region
+from roughcount.core.labels import Region
 
 
 @dataclass(frozen=True)

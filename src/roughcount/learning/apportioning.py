@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from roughcount.core.count_map import CountMap
 from roughcount.counting.card import Card
-from roughcount.counting.count_map import CountMap
-from roughcount.counting.counter import load
 from roughcount.counting.folder import CARD
+from roughcount.counting.model import Model
 from roughcount.errors import TrainingError
 from roughcount.files import atomic_file
 from roughcount.learning.budget import Budget
@@ -45,9 +45,9 @@ def tile_targets(
     guessed = [index for index, each in enumerate(targets) if not each.tiles and not each.empty]
     if not guessed:
         return targets, None
-    counter = load(teacher or _train_teacher(job, examples, teacher_backbone))
+    model = Model.open(teacher or _train_teacher(job, examples, teacher_backbone))
     photos = {examples[index].fingerprint for index in guessed}
-    runs = counter.card.history
+    runs = model.card.history
     if teacher and any(each.region_labels and photos & set(each.fingerprints) for each in runs):
         raise TrainingError(
             f"{teacher} has seen tile counts of these photos. A run that it taught would not "
@@ -58,10 +58,10 @@ def tile_targets(
         file = job.workspace.path / "maps" / f"{example.fingerprint}.npy"
         if not file.exists():
             with atomic_file(file) as scratch:
-                np.save(scratch, counter.count(example.photo.path).map.cells)
+                np.save(scratch, model.count(example.photo.path).map.cells)
             job.save_clock()
         targets[index] = apportion(CountMap(np.load(file), example.photo.size), targets[index])
-    return targets, counter.card
+    return targets, model.card
 
 
 def _train_teacher(job: Job, examples: list[Example], backbone: str) -> Path:

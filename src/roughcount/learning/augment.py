@@ -6,7 +6,7 @@ import math
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from roughcount.inputs.labels import LabelledPhoto
+from roughcount.core.labels import LabelledPhoto
 from roughcount.inputs.photos import open_photo
 from roughcount.learning.targets import Box
 

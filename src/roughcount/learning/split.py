@@ -10,10 +10,10 @@ from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from roughcount.core.labels import LabelledPhoto, Total
 from roughcount.counting.card import fingerprint
 from roughcount.counting.ranges import FEWEST_PHOTOS
 from roughcount.errors import InputError, TrainingError
-from roughcount.inputs.labels import LabelledPhoto, Total
 from roughcount.inputs.photos import open_photo
 from roughcount.progress import Progress
 

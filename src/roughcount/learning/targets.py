@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from roughcount.counting.count_map import region_shares
-from roughcount.inputs.labels import LabelledPhoto
+from roughcount.core.count_map import region_shares
+from roughcount.core.labels import LabelledPhoto
 
 _FEWEST_TILES = 4
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from roughcount.counting.card import Card
-from roughcount.counting.evaluation import Tables, table_paths
 from roughcount.counting.folder import WEIGHTS, ModelFolder, ModelSource
 from roughcount.errors import TrainingError
-from roughcount.inputs.label_table import read_labels
+from roughcount.inputs.label_table import Tables, read_labels, table_paths
 from roughcount.learning.budget import Budget
 from roughcount.learning.split import Example, survey
 from roughcount.learning.workspace import check_output

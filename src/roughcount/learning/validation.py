@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import median_abs_deviation
 
+from roughcount.core.count_map import CountMap
 from roughcount.counting.card import Validation
-from roughcount.counting.count_map import CountMap
 from roughcount.counting.ranges import FEWEST_PHOTOS, Calibration, calibrate
 from roughcount.learning.anchors import Correction, correction, without_exact
 from roughcount.learning.learner import Learner

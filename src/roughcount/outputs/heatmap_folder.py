@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from roughcount.counting.records import Record
+from roughcount.analysis.records import Record
 from roughcount.files import atomic_file
 from roughcount.inputs.discovery import Item, Kind
 from roughcount.outputs.heatmaps import annotation, heatmap_name, overlaid, preview

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from roughcount.counting.count_map import CountMap
-from roughcount.counting.counter import Estimate
+from roughcount.core.count_map import CountMap
+from roughcount.core.estimate import Estimate
 from roughcount.inputs.addresses import redacted
 from roughcount.inputs.photos import PhotoSource, open_photo
 from roughcount.outputs.text import count_and_range

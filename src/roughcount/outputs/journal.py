@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from roughcount.counting.records import Record
+from roughcount.analysis.records import Record
 from roughcount.inputs.discovery import Item, Kind
 
 _Stamp = tuple[str, str, int, int]

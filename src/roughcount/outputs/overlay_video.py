@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import av
 from PIL import Image
 
-from roughcount.counting.records import Record
+from roughcount.analysis.records import Record
 from roughcount.errors import InputError
 from roughcount.files import atomic_file
 from roughcount.inputs.video import Frame, Video

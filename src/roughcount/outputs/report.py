@@ -6,9 +6,8 @@ from html import escape
 
 from PIL import Image
 
-from roughcount.counting.count_map import CountMap
-from roughcount.counting.counter import Estimate
-from roughcount.counting.evaluation import Evaluation, Prediction
+from roughcount.analysis.scores import Evaluation, Prediction
+from roughcount.core.estimate import Estimate
 from roughcount.outputs.heatmaps import annotation, overlaid, preview
 from roughcount.outputs.plot import COLOURS, Axis, Plot
 from roughcount.outputs.scores import HEADINGS, caveats, score_rows
@@ -84,9 +83,8 @@ def _scatter(predictions: list[Prediction]) -> str:
     return plot.svg()
 
 
-def _figure(prediction: Prediction, count_map: CountMap) -> str:
+def _figure(prediction: Prediction, estimate: Estimate) -> str:
     image = preview(prediction.path, 800)
-    estimate = Estimate(prediction.count, prediction.low, prediction.high, count_map)
     picture = data_address(overlaid(image, annotation(estimate, image.size, None)))
     name = _text(f"{prediction.path.parent.name}/{prediction.path.name}")
     return (

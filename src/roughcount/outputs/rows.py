@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from roughcount.counting.records import Event, Record
+from roughcount.analysis.records import Event, Record
 from roughcount.outputs.text import count_and_range, printable, running_time, spreadsheet_text
 
 if TYPE_CHECKING:
-    from roughcount.counting.zoning import Zoning
+    from roughcount.analysis.zoning import Zoning
 
 
 @dataclass(frozen=True)

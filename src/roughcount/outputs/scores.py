@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from roughcount.counting.evaluation import Band, Evaluation, Scores
+from roughcount.analysis.scores import Band, Evaluation, Scores
 from roughcount.outputs.rows import csv_line
 
 HEADINGS = ("Labelled count", "Photos", "MAE", "RMSE", "Bias", "In range")

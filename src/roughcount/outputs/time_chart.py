@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from roughcount.counting.records import Record
-from roughcount.counting.timeline import longest_pause
+from roughcount.analysis.records import Record
+from roughcount.analysis.timeline import longest_pause
 from roughcount.outputs.plot import COLOURS, Axis, Plot, ticks_up_to
 from roughcount.outputs.text import running_time
 

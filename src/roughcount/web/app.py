@@ -14,9 +14,9 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
-from roughcount.counting.counter import Counter
 from roughcount.errors import RoughcountError
 from roughcount.learning.training import HOW_TO_INSTALL, can_train
+from roughcount.pipeline.counter import Counter
 from roughcount.web.count_api import count_routes
 from roughcount.web.guard import Guard
 from roughcount.web.models import Models

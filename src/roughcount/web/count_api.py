@@ -12,8 +12,8 @@ from PIL import Image
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from roughcount.counting.records import Record
-from roughcount.counting.zoning import Zoning
+from roughcount.analysis.records import Record
+from roughcount.analysis.zoning import Zoning
 from roughcount.errors import InputError
 from roughcount.inputs.zones import parse_zones
 from roughcount.outputs.heatmaps import heat_layer

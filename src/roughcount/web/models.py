@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from roughcount.counting.counter import Counter, load
 from roughcount.counting.folder import CARD
 from roughcount.errors import ModelError
 from roughcount.inputs.discovery import natural_key
+from roughcount.pipeline.counter import Counter, load
 
 _PREFIX = "roughcount-model-"
 

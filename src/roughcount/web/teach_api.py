@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
-from roughcount.counting.records import Record
+from roughcount.analysis.records import Record
 from roughcount.errors import TrainingError
 from roughcount.inputs.discovery import Kind
 from roughcount.outputs.heatmaps import preview

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from roughcount.counting.card import fingerprint
-from roughcount.counting.counter import load
-from roughcount.counting.evaluation import evaluate_photos
 from roughcount.errors import RoughcountError
 from roughcount.inputs.label_table import read_labels
 from roughcount.learning.training import TrainingResult, train
+from roughcount.pipeline.counter import load
+from roughcount.pipeline.evaluation import evaluate_photos
 from roughcount.progress import Progress
 
 _FEWEST_COMPARED = 5

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from roughcount.counting.batch import Batch
-from roughcount.counting.counter import Counter
-from roughcount.counting.records import Record
-from roughcount.counting.timeline import Timeline
-from roughcount.counting.zoning import Zoning
+from roughcount.analysis.records import Record
+from roughcount.analysis.timeline import Timeline
+from roughcount.analysis.zoning import Zoning
 from roughcount.inputs.discovery import discover
 from roughcount.outputs.heatmaps import preview
+from roughcount.pipeline.batch import Batch
+from roughcount.pipeline.counter import Counter
 
 MOST_ROWS = 10_000
 _MOST_KEPT_CELLS = 50_000_000
@@ -64,7 +64,7 @@ class Upload:
         timeline = Timeline(self.every)
         for record in list(self.records):
             if zoning and record.estimate:
-                estimate, zones = zoning.apply(record.estimate, self.counter, self.name)
+                estimate, zones = zoning.apply(record.estimate, self.name)
                 record = replace(record, estimate=estimate, zones=zones)
             yield record if record.time is None else timeline.add(record)
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from roughcount.counting.count_map import interval_shares
+from roughcount.core.count_map import interval_shares
 from roughcount.learning.split import Example
 from roughcount.learning.targets import Targets
 

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from roughcount.counting.count_map import CountMap
-from roughcount.counting.counter import Estimate
+from roughcount.core.count_map import CountMap
+from roughcount.core.estimate import Estimate
+from roughcount.core.spread import Spread
 
 _DECIMALS = 3
 
@@ -69,8 +70,8 @@ class Record:
         """The reverse of `as_json`, but for the map, which becomes one cell."""
         estimate = None
         if (count := fields.get("count")) is not None:
-            one_cell = CountMap(np.full((1, 1), count, np.float32), (1, 1))
-            estimate = Estimate(count, fields["low"], fields["high"], one_cell)
+            one_cell = CountMap(np.full((1, 1), count), (1, 1))
+            estimate = Estimate(one_cell, _Stated(low=fields["low"], high=fields["high"]))
         return cls(
             path=fields["path"],
             estimate=estimate,
@@ -83,6 +84,15 @@ class Record:
             heatmap=fields.get("heatmap"),
             error=fields.get("error"),
         )
+
+
+@dataclass(frozen=True)
+class _Stated(Spread):
+    low: float = 0.0
+    high: float = 0.0
+
+    def range(self, count: float) -> tuple[float, float]:
+        return self.low, self.high
 
 
 def _present(**fields: Any) -> dict[str, Any]:

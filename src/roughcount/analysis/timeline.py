@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
-from roughcount.counting.records import Event, Record
+from roughcount.analysis.records import Event, Record
 
 WHOLE_PICTURE = "total"
 

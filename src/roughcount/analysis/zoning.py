@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from roughcount.counting.count_map import CountMap
-from roughcount.counting.counter import Counter, Estimate
-from roughcount.counting.records import ZoneCount
+from roughcount.analysis.records import ZoneCount
+from roughcount.core.count_map import CountMap
+from roughcount.core.estimate import Estimate
 from roughcount.errors import InputError
 from roughcount.inputs.zones import Zones
 
@@ -44,9 +44,7 @@ class Zoning:
         """The zones that get a count."""
         return list(self._counted)
 
-    def apply(
-        self, estimate: Estimate, counter: Counter, name: str
-    ) -> tuple[Estimate, dict[str, ZoneCount]]:
+    def apply(self, estimate: Estimate, name: str) -> tuple[Estimate, dict[str, ZoneCount]]:
         """The estimate without its excluded zones, and the count of each other zone."""
         (width, height), (drawn_width, drawn_height) = estimate.map.size, self.zones.size
         if abs(width / height * drawn_height / drawn_width - 1) > _SHAPE_TOLERANCE:
@@ -59,15 +57,13 @@ class Zoning:
         zones = {}
         for zone, part in counted.items():
             count, area = float(cells[part.cells] @ part.shares), self.zones.zones[zone].area_m2
-            low, high = counter.part_range(estimate, count)
+            low, high = estimate.part_range(count)
             zones[zone] = ZoneCount(count, low, high, count / area if area else None)
 
         kept = cells.copy()
         kept[excluded.cells] *= 1 - excluded.shares
         count_map = CountMap(kept.reshape(estimate.map.shape), estimate.map.size)
-        count = float(count_map.sum())
-        low, high = counter.part_range(estimate, count)
-        return replace(estimate, count=count, low=low, high=high, map=count_map), zones
+        return replace(estimate, map=count_map), zones
 
     def _compute_shares(self, shape: tuple[int, int]) -> tuple[_Shares, dict[str, _Shares]]:
         down, across = self.zones.size[1] / shape[0], self.zones.size[0] / shape[1]

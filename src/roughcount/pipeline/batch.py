@@ -14,17 +14,18 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from roughcount.counting.counter import Counter, Estimate
+from roughcount.analysis.records import Record
+from roughcount.analysis.timeline import WHOLE_PICTURE, Timeline, is_blacked_out
+from roughcount.core.estimate import Estimate
 from roughcount.counting.preprocessing import Pixels
-from roughcount.counting.records import Record
-from roughcount.counting.timeline import WHOLE_PICTURE, Timeline, is_blacked_out
 from roughcount.errors import InputError, RoughcountError
 from roughcount.inputs.addresses import redacted
 from roughcount.inputs.discovery import Item, Kind
+from roughcount.pipeline.counter import Counter
 from roughcount.progress import Progress
 
 if TYPE_CHECKING:
-    from roughcount.counting.zoning import Zoning
+    from roughcount.analysis.zoning import Zoning
     from roughcount.inputs.video import Frame
 
 Counted = tuple[Item, Record, Image.Image | None]
@@ -79,22 +80,21 @@ class Batch:
 
     def _photos(self, items: Iterable[Item]) -> Iterator[Counted]:
         """The next photos are decoded while these are counted."""
-        preprocessing = self.counter.card.preprocessing
-        together = _GPU_PHOTOS if self.counter.graph.batch_pixels else 1
+        together = _GPU_PHOTOS if self.counter.model.graph.batch_pixels else 1
         with ThreadPoolExecutor(max_workers=together) as decoders:
             ahead: deque[_Decoding] = deque()
             for item in items:
-                ahead.append((item, decoders.submit(preprocessing.read, item.path)))
+                ahead.append((item, decoders.submit(self.counter.model.read, item.path)))
                 if len(ahead) == 2 * together:
                     yield from self._together([ahead.popleft() for _ in range(together)])
             yield from self._together(list(ahead))
 
     def _together(self, photos: list[_Decoding]) -> Iterator[Counted]:
         views = [decoded.result()[0] for _, decoded in photos if not decoded.exception()]
-        readings = iter(self.counter.first_pass(views))
+        readings = iter(self.counter.model.first_pass(views))
         for item, decoded in photos:
             try:
-                estimate = self.counter.finish(item.path, *decoded.result(), next(readings))
+                estimate = self.counter.model.finish(item.path, *decoded.result(), next(readings))
                 yield item, self._record(item.path, estimate), None
             except InputError as error:
                 yield item, Record(item.path, error=str(error)), None
@@ -147,7 +147,7 @@ class Batch:
     def _record(self, name: str, estimate: Estimate) -> Record:
         if self.zoning is None:
             return Record(name, estimate)
-        return Record(name, *self.zoning.apply(estimate, self.counter, name))
+        return Record(name, *self.zoning.apply(estimate, name))
 
 
 def _picture(frame: "Frame") -> _Picture:

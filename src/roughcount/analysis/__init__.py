@@ -1,0 +1,1 @@
+"""What is read from estimates: zones, events, lines, totals, summaries and scores."""

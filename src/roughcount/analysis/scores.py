@@ -1,0 +1,85 @@
+"""How far counts lie from their labels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from roughcount.core.estimate import Estimate
+
+# The crowd sizes of ProgRoCC's Table 5.
+_BAND_EDGES = (0, 100, 200, 300, 500, 800, math.inf)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: Path
+    label: float
+    count: float
+    low: float
+    high: float
+    trained_on: bool
+
+    @property
+    def error(self) -> float:
+        return self.count - self.label
+
+
+@dataclass(frozen=True)
+class Scores:
+    photos: int
+    mae: float
+    rmse: float
+    bias: float
+    """The mean of count minus label: negative when the model counts low."""
+    coverage: float
+    """The share of labels inside the range."""
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction]) -> "Scores":
+        errors = np.array([each.error for each in predictions])
+        return cls(
+            photos=len(predictions),
+            mae=float(np.abs(errors).mean()),
+            rmse=float(np.sqrt((errors**2).mean())),
+            bias=float(errors.mean()),
+            coverage=float(np.mean([each.low <= each.label <= each.high for each in predictions])),
+        )
+
+
+@dataclass(frozen=True)
+class Band:
+    """Photos whose label is at least `low` and below `high`. An empty band has no scores."""
+
+    low: float
+    high: float
+    scores: Scores | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    predictions: list[Prediction]
+    failures: dict[Path, str]
+    """Photos that could not be read, with the reason. They are in no score."""
+    worst: list[tuple[Prediction, Estimate]]
+    """The largest errors, largest first, with their estimates."""
+
+    @property
+    def scores(self) -> Scores:
+        return Scores.of(self.predictions)
+
+    @property
+    def trained_on(self) -> int:
+        """How many of the photos the model or an ancestor trained on."""
+        return sum(each.trained_on for each in self.predictions)
+
+    @property
+    def bands(self) -> list[Band]:
+        bands = []
+        for low, high in pairwise(_BAND_EDGES):
+            inside = [each for each in self.predictions if low <= each.label < high]
+            bands.append(Band(low, high, Scores.of(inside) if inside else None))
+        return bands

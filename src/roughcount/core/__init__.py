@@ -1,0 +1,1 @@
+"""Labels, the count map and the estimate. Nothing here imports another package."""

@@ -1,0 +1,1 @@
+"""From sources to estimates, and on to the store and the outputs."""

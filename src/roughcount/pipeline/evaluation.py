@@ -1,0 +1,57 @@
+"""Scoring a model against a label table."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from roughcount.analysis.scores import Evaluation, Prediction
+from roughcount.core.estimate import Estimate
+from roughcount.core.labels import LabelledPhoto, Region
+from roughcount.counting.card import fingerprint
+from roughcount.counting.folder import ModelSource
+from roughcount.errors import InputError
+from roughcount.inputs.label_table import Tables, read_labels, table_paths
+from roughcount.pipeline.counter import Counter, load
+from roughcount.progress import Progress
+
+_WORST_KEPT = 12
+
+
+def evaluate(
+    labels: Tables,
+    model: ModelSource | Counter = None,
+    *,
+    where: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Count each photo of the label tables, and score the counts against the labels' midpoints."""
+    counter = model if isinstance(model, Counter) else load(model)
+    return evaluate_photos(read_labels(table_paths(labels), where), counter, progress)
+
+
+def evaluate_photos(
+    photos: Sequence[LabelledPhoto], counter: Counter, progress: Progress | None = None
+) -> Evaluation:
+    """A photo with only rectangles is scored on the sum of those that do not overlap."""
+    seen = counter.card.fingerprints()
+    predictions: list[Prediction] = []
+    failures: dict[Path, str] = {}
+    worst: list[tuple[Prediction, Estimate]] = []
+    for photo in (progress or Progress()).track("Counting", photos):
+        try:
+            estimate = counter.count(photo.path)
+        except InputError as error:
+            failures[photo.path] = str(error)
+            continue
+        total = photo.total()
+        count = float(estimate.map.region_counts(total.regions).sum())
+        whole = total.regions == (Region(0, 0, *photo.size),)
+        low, high = estimate.spread.range(count) if whole else estimate.part_range(count)
+        prediction = Prediction(
+            photo.path, total.count, count, low, high, fingerprint(photo.path) in seen
+        )
+        predictions.append(prediction)
+        worst.append((prediction, estimate))
+        worst = sorted(worst, key=lambda pair: -abs(pair[0].error))[:_WORST_KEPT]
+    if not predictions:
+        raise InputError("\n".join(["No photo could be counted.", *failures.values()]))
+    return Evaluation(predictions, failures, worst)
