@@ -1,18 +1,27 @@
-"""Zones files: named polygons on a picture of a stated size."""
+"""Zones files: named polygons and lines on a picture of a stated size."""
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import shapely
 from ftfy import guess_bytes
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from roughcount.errors import InputError
 
 _MOST_BYTES = 5_000_000
 _MOST_ZONES = 1_000
 _MOST_POINTS = 10_000
+_MOST_LINES = 100
 
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 
@@ -35,13 +44,28 @@ class Zone(BaseModel):
         return points
 
 
+class Line(BaseModel):
+    """People go in by crossing from left to right, as seen from the first point."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    points: tuple[tuple[Coordinate, Coordinate], tuple[Coordinate, Coordinate]]
+
+
 class Zones(BaseModel):
     """Points are in pixels of the upright picture at `size` (width, height)."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     size: tuple[PositiveFloat, PositiveFloat]
-    zones: dict[str, Zone] = Field(max_length=_MOST_ZONES)
+    zones: dict[str, Zone] = Field(default_factory=dict, max_length=_MOST_ZONES)
+    lines: dict[str, Line] = Field(default_factory=dict, max_length=_MOST_LINES)
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.model_fields_set & {"zones", "lines"}:
+            raise ValueError('it needs "zones", "lines" or both')
+        return self
 
 
 def read_zones(path: Path) -> Zones:
@@ -75,6 +99,12 @@ def parse_zones(data: bytes, name: str) -> Zones:
             raise InputError(
                 f"{name}: zone {zone_name!r} covers nothing of a {zones.size[0]:g} x "
                 f"{zones.size[1]:g} picture. Give its points in pixels."
+            )
+    for line_name, line in zones.lines.items():
+        if shapely.LineString(line.points).intersection(picture).length <= max(zones.size) / 200:
+            raise InputError(
+                f"{name}: line {line_name!r} has next to no length on a {zones.size[0]:g} x "
+                f"{zones.size[1]:g} picture. Give its two ends in pixels."
             )
     return zones
 

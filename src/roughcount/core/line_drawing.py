@@ -1,0 +1,49 @@
+"""Counting lines on a picture, each with an arrow that points in."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+_COLOUR = (80, 230, 255)
+
+
+def visible_ends(
+    points: Sequence[Sequence[float]], size: tuple[float, float]
+) -> NDArray[np.float64]:
+    """The two ends, in order, of the part of a line that lies on a picture of `size`."""
+    import shapely
+
+    visible = shapely.LineString(points).intersection(shapely.box(0, 0, *size))
+    ends = shapely.get_coordinates(visible)
+    return ends[np.argsort(ends @ np.subtract(points[1], points[0]))]
+
+
+def draw_lines(
+    layer: Image.Image,
+    lines: Mapping[str, Sequence[Sequence[float]]],
+    size: tuple[float, float],
+    totals: Mapping[str, tuple[float, float]],
+) -> None:
+    """Draw `lines`, whose points are on a picture of `size`, with such `totals` as there are."""
+    pen, height = ImageDraw.Draw(layer), max(10, max(layer.size) // 44)
+    font = ImageFont.load_default(height)
+    for name, points in lines.items():
+        start, end = visible_ends(points, size) * layer.size / size
+        along = (end - start) / np.linalg.norm(end - start) * height
+        inward = np.array([-along[1], along[0]])
+        middle = (start + end) / 2
+        tip = middle + 2 * inward
+        barbs = (tip - 0.7 * inward + 0.5 * along, tip, tip - 0.7 * inward - 0.5 * along)
+        for colour, width in (("black", height // 6 + 3), (_COLOUR, height // 6 + 1)):
+            for stroke in ((start, end), (middle, tip), barbs):
+                pen.line([tuple(each) for each in stroke], colour, width, "curve")
+
+        label = " ".join(name.split())[:40]
+        if name in totals:
+            label += ": {:,.0f} in, {:,.0f} out".format(*totals[name])
+        # Behind the arrow, and on the picture.
+        half = np.array([pen.textlength(label, font) + height, 2 * height]) / 2
+        centre = np.clip(middle - inward / height * half, half, layer.size - half)
+        pen.text(tuple(centre), label, _COLOUR, font, "mm", stroke_width=2, stroke_fill="black")
