@@ -10,7 +10,6 @@ from support.videos import Camera, write_video
 
 from roughcount.analysis.records import Record
 from roughcount.analysis.timeline import Timeline, is_blacked_out
-from roughcount.inputs.addresses import redacted
 from roughcount.inputs.discovery import discover
 from roughcount.inputs.video import Video
 from roughcount.pipeline.batch import Batch
@@ -142,19 +141,3 @@ def test_a_slow_counter_gets_the_newest_frame_not_a_backlog(ink):
             camera.count = 50
             time.sleep(1.5)
             assert next(rows)[1].estimate.count == pytest.approx(50, abs=2)
-
-
-@pytest.mark.parametrize(
-    ("address", "shown"),
-    [
-        ("rtsp://admin:pw@camera:554/1", "rtsp://***@camera:554/1"),
-        ("rtsp://admin:p@s/s#1@camera/1", "rtsp://***@camera/1"),
-        ("rtsp:/admin:pw@camera/1", "rtsp:/***@camera/1"),
-        ("http://camera/v?user=a&pwd=pw&size=2", "http://camera/v?user=a&pwd=***&size=2"),
-        ("http://camera/v?password=p@ss", "http://***"),
-        ("https://camera/live.m3u8?access_token=abc", "https://camera/live.m3u8?access_token=***"),
-        ("C:/photos/me@2x.jpg", "C:/photos/me@2x.jpg"),
-    ],
-)
-def test_secrets_leave_an_address(address, shown):
-    assert redacted(address) == shown

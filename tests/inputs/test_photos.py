@@ -1,3 +1,4 @@
+import io
 import struct
 import subprocess
 import sys
@@ -144,6 +145,7 @@ def test_dark_signed_and_floating_point_samples(tmp_path, samples, expected):
         deep_tiff,
         partial(deep_tiff, order=">"),
         partial(deep_tiff, deflate=True),
+        partial(deep_tiff, planar=True),
         partial(deep_tiff, order=">", deflate=True),
     ],
 )
@@ -211,7 +213,6 @@ def test_a_truncated_file_is_an_error_that_names_it(tmp_path, capfd, suffix):
         ("a.jpg", b"", "is empty"),
         ("a.jpg", b"<html>Not found</html>", "not a photo"),
         ("a.NEF", deep_tiff(RGB), "camera RAW"),
-        ("a.tif", deep_tiff(RGB, planar=True), "separate planes"),
         ("a.png", png_bytes((30_000, 20_000), 8, 0), "limit of 500 megapixels"),
         ("a.png", png_bytes((90_000, 90_000), 8, 0), "limit of 500 megapixels"),
         ("a.jpg", None, "no such file"),
@@ -232,11 +233,38 @@ def test_a_200_megapixel_panorama_is_within_the_limit(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "source", [GREY, RGB / 255, RGB.transpose(2, 0, 1), RGB[:0], RGB[None], b"bytes", None]
+    "source", [GREY[0], RGB / 255, RGB.transpose(2, 0, 1), RGB[:0], RGB[None], 7, None]
 )
 def test_other_sources_are_told_what_is_expected(source):
     with pytest.raises(InputError, match=r"RGB,? uint8"):
         open_photo(source)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_bytes_and_open_files_are_photos(tmp_path, suffix):
+    path = save(Image.fromarray(RGB), tmp_path / f"a{suffix}")
+    content = path.read_bytes()
+    with path.open("rb") as file:
+        for source in (content, bytearray(content), io.BytesIO(content), file):
+            assert difference(open_photo(source), RGB) == 0
+    with path.open() as text, pytest.raises(InputError, match="binary mode"):
+        open_photo(text)
+    with pytest.raises(InputError, match="not a photo"):
+        open_photo(b"bytes")
+
+
+@pytest.mark.parametrize("array", [GREY, GREY[..., None]])
+def test_a_grey_array_is_a_photo(array):
+    assert difference(open_photo(array), GREY) == 0
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK", "LAB", "YCbCr", "1", "P", "LA"])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_tiff_of_any_colour_space_is_turned_once(tmp_path, mode, orientation):
+    stored = Image.fromarray(RGB).convert(mode)
+    path = save(stored, tmp_path / "a.tif", exif=exif(orientation), compression="tiff_lzw")
+    upright = stored.convert("RGB").rotate({1: 0, 3: 180, 6: -90}[orientation], expand=True)
+    assert difference(open_photo(path), np.asarray(upright)) < 1
 
 
 def test_an_array_need_not_be_contiguous():

@@ -1,7 +1,9 @@
 """Small video files, and live streams on loopback."""
 
+import http.server
 import io
 import socketserver
+import ssl
 import struct
 import threading
 import time
@@ -39,9 +41,12 @@ class Camera(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, scheme, count):
-        super().__init__(("127.0.0.1", 0), {"http": _Mjpeg, "rtsp": _Rtsp}[scheme])
-        self.count, self.online = count, True
+    def __init__(self, scheme, count, certificate=None):
+        super().__init__(("127.0.0.1", 0), {"http": _Mjpeg, "rtsp": _Rtsp}[scheme[:4]])
+        _secure(self, certificate)
+        self.count, self.online, self.size = count, True, SIZE
+        self.garbled = False
+        """Over HTTP, whether it sends noise in place of its pictures."""
         self.address = f"{scheme}://admin:s3cret@127.0.0.1:{self.server_address[1]}/live"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -56,9 +61,56 @@ class Camera(socketserver.ThreadingTCPServer):
     def pictures(self):
         began, shown = time.monotonic(), 0
         while self.online:
-            yield squares(self.count)
+            yield squares(self.count, self.size)
             shown += 1
             time.sleep(max(0, began + shown / 10 - time.monotonic()))
+
+
+class Site(http.server.ThreadingHTTPServer):
+    """Serves `pages`, which maps a path to its bytes or to the address that it has moved to."""
+
+    def __init__(self, pages, certificate=None):
+        super().__init__(("127.0.0.1", 0), _Page)
+        _secure(self, certificate)
+        self.pages, self.asked = pages, []
+        self.address = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *details):
+        self.shutdown()
+        super().__exit__(*details)
+
+    def handle_error(self, request, client_address):
+        """A client that hangs up is no error."""
+
+
+def playlist(segments, seconds, finished):
+    entries = "".join(f"#EXTINF:{seconds},\n{name}\n" for name in segments)
+    end = "#EXT-X-ENDLIST\n" if finished else ""
+    return f"#EXTM3U\n#EXT-X-TARGETDURATION:{seconds}\n{entries}{end}".encode()
+
+
+def _secure(server, certificate):
+    if certificate:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+
+
+class _Page(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        page = self.server.pages.get(self.path)
+        self.send_response({bytes: 200, str: 302}.get(type(page), 404))
+        if isinstance(page, str):
+            self.send_header("Location", page)
+        body = page if isinstance(page, bytes) else b""
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
 
 
 class _Handler(socketserver.StreamRequestHandler):
@@ -77,6 +129,8 @@ class _Mjpeg(_Handler):
         )
         for picture in self.server.pictures():
             picture.save(jpeg := io.BytesIO(), "JPEG", quality=95)
+            if self.server.garbled:
+                (jpeg := io.BytesIO()).write(b"garbage" * 500)
             head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {jpeg.tell()}\r\n\r\n"
             self.wfile.write(head.encode() + jpeg.getvalue() + b"\r\n")
 

@@ -1,95 +1,71 @@
-"""Pillow's decoders: which ones are used, how they are kept quiet, and where they need help."""
+"""Which library reads which picture, and how each is kept quiet."""
 
-import ctypes
 import logging
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import IO
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError, _imaging
+from PIL import Image, UnidentifiedImageError
 
-from roughcount.inputs.pixels import SENSOR_DEPTHS, Box, to_eight_bits
+from roughcount.inputs.tiff_tags import is_tiff
+
+if TYPE_CHECKING:
+    from roughcount.inputs.rasters import Raster
 
 MAX_PIXELS = 500_000_000
 
+Undecoded: TypeAlias = "Image.Image | Raster"
+
 # Commonest first: Pillow imports all its plug-ins on reaching one that it has not loaded.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
-_OTHER_BYTE_ORDER = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B"}
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000")
+_PNG_DEPTH_OFFSET = 24
 
 
-def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
-    """Identify a picture by its content, without decoding it."""
+@contextmanager
+def open_picture(file: IO[bytes], path: Path | None) -> Iterator[tuple[Undecoded, Image.Exif]]:
+    """A picture and its EXIF data, identified by content and not yet decoded."""
+    _configure_pillow()
+    image = None if is_tiff(file) else _open_header(file)
+    if image and not (image.format == "PNG" and _png_depth(file) == 16):
+        yield image, exif_of(image)
+        return
+    # Pillow keeps only the high byte of 16-bit colour. GDAL is slow to load, so it waits till now.
+    from roughcount.inputs.rasters import open_raster
+
+    with open_raster(file, path) as raster:
+        yield raster, exif_of(image) if image else raster.tags
+
+
+def photo_format(path: Path) -> str | None:
+    """Pillow's name for the kind of photo that a file begins as."""
+    with path.open("rb") as file, suppress(Exception):
+        return "TIFF" if is_tiff(file) else _open_header(file).format
+    return None
+
+
+def _open_header(file: IO[bytes]) -> Image.Image:
     _configure_pillow()
     try:
-        image = Image.open(file, formats=_FORMATS)
+        return Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
         _register_heif()
         return Image.open(file, formats=("HEIF",))
-    if image.format == "TIFF":
-        _silence_libtiff()
-    return image
 
 
-def decode(image: ImageFile.ImageFile, file: IO[bytes]) -> Image.Image:
-    """The pixels of an image that `open_header` found in `file`."""
-    if image.format == "TIFF" and _has_deep_planes(image):
-        # Pillow would return noise for these, and no error.
-        raise ValueError("16-bit colour in separate planes is not supported; save it interleaved")
-    deep_colour = (
-        image.format in ("PNG", "TIFF")
-        and image.mode in ("RGB", "RGBA")
-        and ";16" in _raw_mode(image.tile[0].args)
-    )
-    image.load()
-    return _with_low_bytes(image, file) if deep_colour else image
+def exif_of(image: Image.Image) -> Image.Exif:
+    # Damaged metadata is no reason to refuse a photo, and fails in many ways.
+    with suppress(Exception):
+        # Not `image.getexif()`, which decodes a whole PNG to look for data after the pixels.
+        return Image.Image.getexif(image)
+    return Image.Exif()
 
 
-def _has_deep_planes(image: Image.Image) -> bool:
-    tags = image.getexif()
-    return (
-        len(image.getbands()) > 1
-        and tags.get(ExifTags.Base.PlanarConfiguration) == 2
-        and int(np.max(tags.get(ExifTags.Base.BitsPerSample, 8))) > 8
-    )
-
-
-def _with_low_bytes(image: Image.Image, file: IO[bytes]) -> Image.Image:
-    """Restore a 16-bit colour picture that does not fill its 16 bits.
-
-    Pillow keeps only the high byte of each sample, which leaves 12-bit data nearly black.
-    Decoding again in the opposite byte order gives the low bytes.
-    """
-    high_byte_counts = np.reshape(image.histogram(), (-1, 256))[:3]
-    if high_byte_counts[:, 2 ** (SENSOR_DEPTHS[-2] - 8) :].any():
-        return image
-    low = open_header(file)
-    low_bands = slice(1, 2) if _raw_mode(low.tile[0].args) == "LA;16B" else slice(0, 3)
-    low.tile = [tile._replace(args=_low_byte_args(tile.args)) for tile in low.tile]
-
-    def samples(box: Box) -> NDArray[np.uint16]:
-        values = np.asarray(image.crop(box))[..., :3].astype(np.uint16)
-        values <<= 8
-        values |= np.asarray(low.crop(box))[..., low_bands]
-        return values
-
-    restored = to_eight_bits("RGB", image.size, samples)
-    if image.mode == "RGBA":
-        restored.putalpha(image.getchannel("A"))
-    return restored
-
-
-def _raw_mode(args: tuple[object, ...] | str | None) -> str:
-    return str(args[0] if isinstance(args, tuple) else args)
-
-
-def _low_byte_args(args: tuple[object, ...] | str | None) -> tuple[object, ...] | str:
-    mode = _raw_mode(args)
-    # Grey with alpha has no opposite order, but its four bytes can be read as four channels.
-    swapped = "RGBA" if mode == "LA;16B" else mode[:-4] + _OTHER_BYTE_ORDER[mode[-4:]]
-    return (swapped, *args[1:]) if isinstance(args, tuple) else swapped
+def _png_depth(file: IO[bytes]) -> int:
+    file.seek(_PNG_DEPTH_OFFSET)
+    return file.read(1)[0]
 
 
 @cache
@@ -110,11 +86,3 @@ def _register_heif() -> None:
     from pi_heif import register_heif_opener
 
     register_heif_opener()
-
-
-@cache
-def _silence_libtiff() -> None:
-    """libtiff prints its errors straight to the terminal; Pillow raises them as well."""
-    # The symbol is out of reach where libtiff is linked statically, as on Windows.
-    with suppress(OSError, AttributeError):
-        ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)

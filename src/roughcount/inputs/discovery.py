@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from roughcount.inputs.addresses import WEBCAM
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES
 
-_STREAM_ADDRESS = re.compile(r"(rtsps?|rtmps?|https?|rtp|udp|tcp|srt)://", re.IGNORECASE)
+_STREAM_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+# Cameras keep a small copy of each video beside it.
+_PREVIEW_SUFFIXES = (".lrv", ".lrf")
 # What operating systems and file servers leave in folders, besides names that start with a dot.
 _JUNK = frozenset(
     {
@@ -50,12 +53,12 @@ def discover(
 
     Folders are searched lazily and recursively, in natural order (`2.jpg` before `10.jpg`).
     A file in a folder that is neither photo nor video goes to `on_skip` with the reason, unless
-    it is system clutter. A file that is named outright is always tried: as a photo, unless its
-    suffix is a video's. Pass addresses as strings, since `Path` drops one of their slashes.
+    it is system clutter. A file that is named outright is always tried. Pass addresses as
+    strings, since `Path` drops one of their slashes.
     """
     for given in arguments:
         argument = os.fspath(given)
-        if _STREAM_ADDRESS.match(argument):
+        if _STREAM_ADDRESS.match(argument) or WEBCAM.fullmatch(argument):
             yield Item(argument, Kind.STREAM)
         elif not argument:
             # An unset shell variable must not stand for the current folder.
@@ -69,7 +72,23 @@ def discover(
                 message = f"{argument}: no photos or videos in this folder"
                 yield Item(argument, Kind.UNREADABLE, message)
         else:
-            yield _file_item(argument)
+            yield _file_item(argument, by_content=True)
+
+
+def is_video(path: Path) -> bool:
+    """Whether FFmpeg finds moving pictures in an ordinary file, whatever its name."""
+    from roughcount.inputs.decoders import photo_format
+
+    try:
+        found = photo_format(path)
+    except OSError:
+        return False
+    # Motion JPEG begins like a photo.
+    if found and (found != "JPEG" or path.suffix.lower() in PHOTO_SUFFIXES):
+        return False
+    from roughcount.inputs.containers import holds_video
+
+    return holds_video(path)
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -103,6 +122,10 @@ def _search(root: Path, on_skip: Callable[[Path, str], None]) -> Iterator[Item]:
                 yield _file_item(str(path))
             elif suffix in RAW_SUFFIXES:
                 on_skip(path, "camera RAW; export a JPEG or TIFF")
+            elif suffix in _PREVIEW_SUFFIXES:
+                on_skip(path, "a camera's preview of another video")
+            elif path.is_file() and not _is_text(path) and is_video(path):
+                yield Item(str(path), Kind.VIDEO)
             else:
                 on_skip(path, "not a photo or video")
         except OSError as error:
@@ -115,7 +138,14 @@ def _is_clutter(path: Path) -> bool:
     return is_junk(path.name) and (path.name.startswith("._") or not is_media)
 
 
-def _file_item(name: str) -> Item:
+def _is_text(path: Path) -> bool:
+    """A playlist's segments are counted on their own, and notes are not worth probing."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return b"\0" not in start and not start.startswith(b"YUV4MPEG")
+
+
+def _file_item(name: str, by_content: bool = False) -> Item:
     path = Path(name)
     try:
         # Opening a named pipe or a device could wait for ever.
@@ -123,7 +153,9 @@ def _file_item(name: str) -> Item:
             return Item(name, Kind.UNREADABLE, f"{name}: not an ordinary file")
     except OSError as error:
         return _unreadable(name, error)
-    return Item(name, Kind.VIDEO if path.suffix.lower() in VIDEO_SUFFIXES else Kind.PHOTO)
+    # The suffix speaks for a video that is too damaged for FFmpeg to recognise.
+    video = path.suffix.lower() in VIDEO_SUFFIXES or (by_content and is_video(path))
+    return Item(name, Kind.VIDEO if video else Kind.PHOTO)
 
 
 def _unreadable(name: str, error: OSError) -> Item:

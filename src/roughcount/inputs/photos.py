@@ -1,5 +1,6 @@
 """Opening a photo of any format as an upright RGB picture."""
 
+import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,14 +10,16 @@ from typing import IO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from roughcount.errors import InputError
-from roughcount.inputs.decoders import MAX_PIXELS, decode, open_header
+from roughcount.inputs.decoders import MAX_PIXELS, Undecoded, exif_of, open_picture
+from roughcount.inputs.discovery import is_video
 from roughcount.inputs.pixels import to_plain
 from roughcount.inputs.suffixes import RAW_SUFFIXES
 
-PhotoSource: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[np.uint8]
+PhotoFile: TypeAlias = str | os.PathLike[str] | bytes
+PhotoSource: TypeAlias = PhotoFile | IO[bytes] | Image.Image | NDArray[np.uint8]
 Size: TypeAlias = tuple[int, int]
 
 _TURNS = {
@@ -42,14 +45,15 @@ class Photo:
 
 
 def open_photo(source: PhotoSource, at_least: Callable[[Size], Size] | None = None) -> Photo:
-    """Read a path, a PIL image, or an RGB uint8 array of shape (height, width, 3).
+    """Read a path, bytes, an open file, a PIL image, or a uint8 array that is RGB or grey.
 
     `at_least` maps the full upright size to the size that the caller will resize to. The image
     may then come back smaller than the photo, but never smaller than that, which saves most of
-    the time and memory of a large JPEG. The source is left as it was.
+    the time and memory of a large JPEG. An image or array is left as it was.
 
     Raises `InputError`, naming the file, unless the whole photo can be read.
     """
+    source = rereadable(source)
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
@@ -58,25 +62,39 @@ def open_photo(source: PhotoSource, at_least: Callable[[Size], Size] | None = No
             _refuse_raw(Path(name))
             _check_size(source.size, name)
             source.load()
-            return _photo(source, None, at_least)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            f"a photo is a path, a PIL image or an RGB uint8 array, not {type(source).__name__}"
-        )
-    with _opened(Path(source)) as (image, file):
-        return _photo(image, file, at_least)
+            # Pillow turns a TIFF itself as it loads.
+            orientation = 1 if source.format == "TIFF" else orientation_in(exif_of(source))
+            return _photo(source, orientation, at_least, borrowed=True)
+    with opened(source) as (picture, tags):
+        _check_size(picture.size, _name(source))
+        return _photo(picture, orientation_in(tags), at_least, borrowed=False)
+
+
+def rereadable(source: PhotoSource) -> PhotoFile | Image.Image | NDArray[np.uint8]:
+    """`source` in a form that can be opened more than once: an open file becomes its bytes."""
+    if isinstance(source, str | os.PathLike | bytes | Image.Image | np.ndarray):
+        return source
+    if isinstance(source, io.TextIOBase):
+        raise InputError('a photo\'s file must be opened in binary mode, "rb"')
+    content = source.read() if hasattr(source, "read") else source
+    if isinstance(content, bytes | bytearray | memoryview):
+        return bytes(content)
+    raise InputError(
+        "a photo is a path, bytes, an open file, a PIL image or an RGB uint8 array, "
+        f"not {type(source).__name__}"
+    )
 
 
 def photo_size(path: str | os.PathLike[str]) -> Size:
     """The upright (width, height), from the header alone."""
-    with _opened(Path(path)) as (image, _):
-        return _turned(image.size, _orientation(image))
+    with opened(path) as (picture, tags):
+        return _turned(picture.size, orientation_in(tags))
 
 
 def photo_orientation(path: str | os.PathLike[str]) -> int:
-    """The EXIF orientation (1 to 8) that turns the decoded pixels upright."""
-    with _opened(Path(path)) as (image, _):
-        return _orientation(image)
+    """The EXIF orientation (1 to 8) that turns the stored pixels upright."""
+    with opened(path) as (_, tags):
+        return orientation_in(tags)
 
 
 def check_photo(path: Path) -> Size:
@@ -84,51 +102,68 @@ def check_photo(path: Path) -> Size:
 
     A JPEG or PNG that ends as its format requires is not decoded.
     """
-    with _opened(path) as (image, file):
-        size = _turned(image.size, _orientation(image))
-        if ending := _LAST_BYTES.get(image.format or ""):
+    with opened(path) as (picture, tags), path.open("rb") as file:
+        _check_size(picture.size, str(path))
+        if isinstance(picture, Image.Image) and (ending := _LAST_BYTES.get(picture.format or "")):
             file.seek(-len(ending), os.SEEK_END)
             if file.read() == ending:
-                return size
+                return _turned(picture.size, orientation_in(tags))
     return open_photo(path, lambda _: (64, 64)).size
 
 
+@contextmanager
+def opened(source: PhotoFile) -> Iterator[tuple[Undecoded, Image.Exif]]:
+    """A picture of any size, not yet decoded. Errors in the block are blamed on the file."""
+    name = _name(source)
+    path = None if isinstance(source, bytes) else Path(source)
+    with _explained(name, path):
+        if path:
+            _refuse_raw(path)
+            if path.is_dir():
+                raise InputError(f"{path}: this is a folder; `counter.stream` counts those")
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+            if not file.read(1):
+                raise InputError(f"{name}: the file is empty")
+            with open_picture(file, path) as found:
+                yield found
+
+
+def orientation_in(tags: Image.Exif) -> int:
+    with suppress(Exception):  # Damaged metadata fails in many ways.
+        if (value := tags.get(ExifTags.Base.Orientation)) in _TURNS:
+            return int(value)
+    return 1
+
+
 def _photo(
-    image: Image.Image, file: IO[bytes] | None, at_least: Callable[[Size], Size] | None
+    picture: Undecoded, orientation: int, at_least: Callable[[Size], Size] | None, borrowed: bool
 ) -> Photo:
-    orientation = _orientation(image)
-    size = _turned(image.size, orientation)
+    size = _turned(picture.size, orientation)
     wanted = _turned(at_least(size) if at_least else size, orientation)
     wanted = max(1, wanted[0]), max(1, wanted[1])
-    if file is not None and isinstance(image, ImageFile.ImageFile):
-        if image.format in ("JPEG", "MPO"):
-            image.draft(None, wanted)
-        image = decode(image, file)
-    plain = to_plain(image)
-    spare = min(plain.width // wanted[0], plain.height // wanted[1])
-    if spare >= 2:
-        # A power of two, as in JPEG decoding, so that every format gives the same picture.
-        plain = plain.reduce(1 << (spare.bit_length() - 1))
+    if isinstance(picture, Image.Image):
+        if not borrowed and picture.format in ("JPEG", "MPO"):
+            picture.draft(None, wanted)
+        picture.load()
+        plain = to_plain(picture)
+        if (step := _step(plain.size, wanted)) > 1:
+            plain = plain.reduce(step)
+    else:
+        plain = picture.read(step=_step(picture.size, wanted))
     if orientation in _TURNS:
         plain = plain.transpose(_TURNS[orientation])
     # The caller's own image is copied. One that was decoded here need not be.
-    if (plain is image and file is None) or plain.mode != "RGB":
+    if (plain is picture and borrowed) or plain.mode != "RGB":
         plain = plain.convert("RGB")
     # Left in place, the EXIF data would turn the picture a second time.
     plain.info = {}
     return Photo(plain, size)
 
 
-def _orientation(image: Image.Image) -> int:
-    if image.format == "TIFF":
-        return 1  # Pillow turns a TIFF itself, and reports its upright size.
-    # Damaged metadata is no reason to refuse a photo, and fails in many ways.
-    with suppress(Exception):
-        # Not `image.getexif()`, which decodes a whole PNG to look for data after the pixels.
-        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-        if value in _TURNS:
-            return int(value)
-    return 1
+def _step(size: Size, wanted: Size) -> int:
+    """A power of two, as in JPEG decoding, so that every format gives the same picture."""
+    spare = max(1, min(size[0] // wanted[0], size[1] // wanted[1]))
+    return 1 << (spare.bit_length() - 1)
 
 
 def _turned(size: Size, orientation: int) -> Size:
@@ -136,27 +171,18 @@ def _turned(size: Size, orientation: int) -> Size:
 
 
 def _from_array(array: NDArray[np.uint8]) -> Image.Image:
-    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
+    shaped = array.ndim >= 2 and array.shape[2:] in ((), (1,), (3,))
+    if array.dtype != np.uint8 or not shaped or not array.size:
         raise InputError(
-            "an array must be RGB, uint8 and of shape (height, width, 3); "
-            f"this one is {array.dtype} and of shape {array.shape}"
+            "an array must be RGB, uint8 and of shape (height, width, 3), or grey and of shape "
+            f"(height, width); this one is {array.dtype} and of shape {array.shape}"
         )
     _check_size((array.shape[1], array.shape[0]), "the array")
-    return Image.fromarray(array)
+    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[ImageFile.ImageFile, IO[bytes]]]:
-    with _explained(str(path)):
-        _refuse_raw(path)
-        if path.is_dir():
-            raise InputError(f"{path}: this is a folder, not a photo")
-        if path.stat().st_size == 0:
-            raise InputError(f"{path}: the file is empty")
-        with path.open("rb") as file:
-            image = open_header(file)
-            _check_size(image.size, str(path))
-            yield image, file
+def _name(source: PhotoFile) -> str:
+    return "the photo" if isinstance(source, bytes) else str(Path(source))
 
 
 def _refuse_raw(path: Path) -> None:
@@ -174,7 +200,7 @@ def _check_size(size: Size, name: str) -> None:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(name: str, path: Path | None = None) -> Iterator[None]:
     """Turn whatever a decoder raises into an `InputError` that names the file."""
     try:
         yield
@@ -183,6 +209,8 @@ def _explained(name: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise InputError(f"{name}: no such file") from error
     except UnidentifiedImageError as error:
+        if path and is_video(path):
+            raise InputError(f"{name}: this is a video; `counter.stream` counts those") from error
         raise InputError(
             f"{name}: damaged, or not a photo in a known format "
             "(JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP, GIF)"
@@ -194,5 +222,6 @@ def _explained(name: str) -> Iterator[None]:
     except Exception as error:  # Decoders signal bad data with a dozen exception types.
         if isinstance(error, OSError) and error.errno and error.strerror:
             raise InputError(f"{name}: {error.strerror.lower()}") from error
-        detail = " ".join(str(error).split())
+        # rasterio keeps GDAL's reason in the cause.
+        detail = " ".join(str(error.__cause__ or error).split())
         raise InputError(f"{name}: truncated, damaged or unsupported ({detail})") from error

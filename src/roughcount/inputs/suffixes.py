@@ -12,4 +12,6 @@ RAW_SUFFIXES = _suffixes(
     "3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq k25 kdc mef mos mrw nef nrw orf pef raf raw "
     "rw2 rwl sr2 srf srw x3f"
 )
-VIDEO_SUFFIXES = _suffixes("mp4 m4v mov mkv avi webm mpg mpeg mts m2ts ts wmv asf flv 3gp ogv")
+VIDEO_SUFFIXES = _suffixes(
+    "mp4 m4v mov mkv avi webm mpg mpeg mts m2ts ts wmv asf flv 3gp ogv dav mxf h264 h265 mjpeg"
+)

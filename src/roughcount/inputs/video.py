@@ -1,74 +1,49 @@
-"""Decoding video into upright frames on their real timestamps."""
+"""Decoding video into frames on their real timestamps."""
 
 import math
-import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
 import av
-from av.container import InputContainer
-from PIL import Image
+from av.format import Flags
 
-from roughcount.errors import InputError
 from roughcount.inputs.addresses import redacted
+from roughcount.inputs.clock import clock_in_name
+from roughcount.inputs.containers import READ_ERRORS, Unreadable, cause_of, open_track
+from roughcount.inputs.frames import Frame
 
-_NETWORK_TIMEOUT_SECONDS = 8.0
-_NETWORK_PROTOCOLS = "http,https,httpproxy,tcp,tls,udp,rtp,srtp,rtsp,rtmp,rtmps,srt,crypto"
+__all__ = ["Frame", "Video", "sampled"]
+
 # These carry no times, and FFmpeg makes some up at 25 frames a second.
-_UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
+_UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "png_pipe", "image2", "h264", "hevc")
+# These state their length. For the others FFmpeg estimates it from the file as it is.
+_MEASURED_FORMATS = ("mov", "matroska", "avi", "asf", "flv", "mxf", "hls")
 # A file that stops this long before its stated end was cut short.
 _MISSING_SECONDS = 1.0
 # Timestamps are rounded to the container's tick, which is often a millisecond.
 _TICK = 1e-3
-# PyAV 18 refuses tags that are not UTF-8 unless told otherwise. Later releases lack the option.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
-
-# Which options apply is known only once a server has answered.
-warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
-
-
-@dataclass(frozen=True)
-class Frame:
-    time: float
-    """Seconds since the first frame."""
-    _decoded: av.VideoFrame
-    _pixel_shape: Fraction
-
-    def image(self, longest_side: int | None = None) -> Image.Image:
-        """Upright RGB with square pixels. Converting costs more than decoding, so it waits."""
-        width, height = float(self._decoded.width * self._pixel_shape), self._decoded.height
-        scale = min(1.0, longest_side / max(width, height)) if longest_side else 1.0
-        pixels = self._decoded.to_ndarray(
-            width=max(1, round(width * scale)), height=max(1, round(height * scale)), format="rgb24"
-        )
-        return Image.fromarray(pixels).rotate(self._decoded.rotation, expand=True)
 
 
 class Video:
-    """An open file or stream. Use it in a `with` block."""
+    """An open file or stream. Use it in a `with` block, and on one thread at a time."""
 
-    def __init__(self, source: Path | str) -> None:
-        """A `Path` is a file and a `str` is a stream's address."""
+    def __init__(self, source: Path | str, ca_file: Path | None = None) -> None:
+        """A `Path` is a file and a `str` is an address, whose server `ca_file` may vouch for."""
+        self.source, self.ca_file = source, ca_file
         self.name = str(source) if isinstance(source, Path) else redacted(source)
-        self._container = self._open(source)
-        pictures = [
-            stream
-            for stream in self._container.streams.video
-            if not stream.disposition & av.stream.Disposition.attached_pic
-        ]
-        if not pictures or pictures[0].codec_context is None:
-            self._container.close()
-            raise InputError(f"{self.name}: there is no video in it that can be decoded")
-        self._stream = pictures[0]
-        # Frame threads would report an error late, or not at all.
-        self._stream.codec_context.thread_type = "SLICE"
+        self._container, self._track = open_track(source, ca_file)
+        # Frame threads would report an error late, or not at all, and so would H.264's slices.
+        decoder = self._track.codec_context
+        decoder.thread_type = "NONE" if decoder.name == "h264" else "SLICE"
+        self._format = self._container.format.name.split(",")[0]
+        self._reached = 0.0
         self.duration = self._stated_duration()
-        self.timestamped = self._container.format.name not in _UNTIMED_FORMATS
-        sized = (self._container.size or 0) > 0 and self._container.format.name != "hls"
+        self.timestamped = self._format not in _UNTIMED_FORMATS
+        self.segmented = self._format == "hls"
+        """Frames come several seconds at a time."""
+        sized = (self._container.size or 0) > 0 and not self.segmented
         self.live = isinstance(source, str) and self.duration is None and not sized
 
     def __enter__(self) -> Self:
@@ -79,7 +54,7 @@ class Video:
 
     @property
     def started(self) -> datetime | None:
-        """When recording began, if the file says."""
+        """When recording began, if the file or its name says."""
         tags = {key.lower(): value for key, value in self._container.metadata.items()}
         for key in ("com.apple.quicktime.creationdate", "creation_time"):
             try:
@@ -89,16 +64,20 @@ class Video:
             # A camera whose clock was never set writes 1904 or 1970.
             if clock.year > 1971:
                 return clock
-        return None
+        return clock_in_name(self.source) if isinstance(self.source, Path) else None
 
-    def frames(self) -> Iterator[Frame]:
-        """Every whole frame. Damage raises `InputError` after the frames that could be read."""
-        interval = 1 / float(self._stream.guessed_rate or 25)
-        pixel_shape = Fraction(self._stream.sample_aspect_ratio or 1)
+    def frames(self, give_up: Callable[[], bool] = lambda: False) -> Iterator[Frame]:
+        """Every whole frame. Damage raises `InputError` after the frames that could be read.
+
+        `give_up` is asked at each packet, and so can end a stream that holds no whole frame.
+        """
+        interval = 1 / float(self._track.guessed_rate or 25)
+        pixel_shape = float(self._track.sample_aspect_ratio or 1)
+        joinable = Flags.ts_discont in Flags(self._container.format.flags)
         origin = time = None
         damage: str | None = None
         smeared = False
-        for decoded in self._decode():
+        for decoded in self._decode(give_up):
             if isinstance(decoded, str):
                 damage = damage or f"{decoded} near {time or 0:.1f} s"
                 smeared = True
@@ -108,73 +87,63 @@ class Video:
                 time = following
             else:
                 # Joined recordings and restarted cameras begin their timestamps again.
-                if origin is None or decoded.time - origin < following - _MISSING_SECONDS:
+                leeway = interval - _TICK if joinable and decoded.key_frame else _MISSING_SECONDS
+                if origin is None or decoded.time - origin < min(following - leeway, time or 0):
                     origin = decoded.time - following
                 time = max(decoded.time - origin, time or 0.0)
             # Frames lean on those before them, so damage lasts until the next key frame.
             smeared = smeared and not decoded.key_frame
             if not smeared:
-                yield Frame(time, decoded, pixel_shape)
+                yield Frame(time, decoded, pixel_shape, self.name)
             if decoded.duration and decoded.time_base:
                 interval = float(decoded.duration * decoded.time_base)
         if damage:
-            raise InputError(f"{self.name}: {damage}")
+            raise Unreadable(self.source, damage)
         if time is None:
-            raise InputError(f"{self.name}: no frame could be read")
-        if self.duration and time + interval < self.duration - _MISSING_SECONDS:
-            raise InputError(f"{self.name}: cut short at {time:.1f} s of {self.duration:.1f} s")
+            raise Unreadable(self.source, "no frame could be read")
+        end = max(time + interval, self._reached) + max(_MISSING_SECONDS, interval)
+        if self._format in _MEASURED_FORMATS and end < (self.duration or 0):
+            raise Unreadable(self.source, f"cut short at {time:.1f} s of {self.duration:.1f} s")
 
-    def _decode(self) -> Iterator[av.VideoFrame | str]:
+    def _decode(self, give_up: Callable[[], bool]) -> Iterator[av.VideoFrame | str]:
         """Frames, and a description in place of each stretch that is lost."""
+        begun, transport = False, self._format in ("mpegts", "hls")
         try:
-            for packet in self._container.demux(self._stream):
-                if packet.is_corrupt:
-                    yield "damaged"
-                    continue
+            for packet in _unflagged_at_joins(self._packets(give_up), transport):
+                # A recording may begin between key frames, and a player then waits for one.
+                begun = begun or packet.is_keyframe
                 try:
-                    frames = packet.decode()
+                    frames = None if packet.is_corrupt else packet.decode()
                 except av.FFmpegError:
+                    frames = None
+                if frames is None and begun:
                     yield "damaged"
-                    continue
-                yield from ("damaged" if frame.is_corrupt else frame for frame in frames)
-        except av.FFmpegError as error:
-            yield f"reading stopped ({error.strerror})"
+                for frame in frames or ():
+                    if begun := begun or frame.key_frame:
+                        yield "damaged" if frame.is_corrupt else frame
+        except READ_ERRORS as error:
+            yield f"reading stopped ({cause_of(error)})"
+
+    def _packets(self, give_up: Callable[[], bool]) -> Iterator["av.Packet[Any]"]:
+        """The picture's packets. Those of all tracks say how much of the file is there."""
+        for packet in self._container.demux():
+            if give_up():
+                return
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is not None and packet.time_base and not self.segmented:
+                end = float((stamp + (packet.duration or 0)) * packet.time_base)
+                self._reached = max(self._reached, end)
+            if packet.stream.index == self._track.index:
+                yield packet
 
     def _stated_duration(self) -> float | None:
-        stream, container = self._stream, self._container
-        if container.format.name == "avi" and stream.frames and stream.time_base:
+        track, container = self._track, self._container
+        if self._format == "avi" and track.frames and track.time_base:
             # FFmpeg shortens a truncated AVI's duration to what is left. Its header does not.
-            return float(stream.frames * stream.time_base)
-        if stream.duration and stream.time_base:
-            return float(stream.duration * stream.time_base)
-        if tag := stream.metadata.get("DURATION"):
-            hours, minutes, seconds = (["0", "0", *tag.split(":")])[-3:]
-            try:
-                end = 3600 * float(hours) + 60 * float(minutes) + float(seconds)
-            except ValueError:
-                return None
-            return end - float((stream.start_time or 0) * (stream.time_base or 0)) or None
-        # With sound in the file, the container's length need not be the picture's.
-        if container.duration and len(container.streams) == 1:
-            return container.duration / av.time_base
-        return None
-
-    def _open(self, source: Path | str) -> InputContainer:
-        # The lists keep a playlist that poses as a file off the network, and a stream off the disk.
-        if isinstance(source, Path):
-            target, options, timeout = f"file:{source}", {"protocol_whitelist": "file"}, None
-        else:
-            target, timeout = source, _NETWORK_TIMEOUT_SECONDS
-            options = {"protocol_whitelist": _NETWORK_PROTOCOLS, "rtsp_flags": "prefer_tcp"}
-        try:
-            container: InputContainer = av.open(
-                target, "r", container_options=options, timeout=timeout, **_ANY_TAGS
-            )
-        except av.FFmpegError as error:
-            # The error's own text repeats the address, password and all.
-            reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
-            raise InputError(f"{self.name}: cannot be opened as video ({reason})") from None
-        return container
+            return float(track.frames * track.time_base)
+        if track.duration and track.time_base and self._format != "hls":
+            return float(track.duration * track.time_base)
+        return container.duration / av.time_base if container.duration else None
 
 
 def sampled(frames: Iterable[Frame], every: float) -> Iterator[Frame]:
@@ -184,3 +153,23 @@ def sampled(frames: Iterable[Frame], every: float) -> Iterator[Frame]:
         if frame.time >= due - _TICK:
             due = (math.floor((frame.time + _TICK) / every) + 1) * every
             yield frame
+
+
+def _unflagged_at_joins(
+    packets: Iterable["av.Packet[Any]"], transport_stream: bool
+) -> Iterator["av.Packet[Any]"]:
+    """A transport stream numbers its parts, and FFmpeg takes a fresh start for a loss.
+
+    Its flag comes a packet early, so a join is two packets on, at a key frame.
+    """
+    held: list[av.Packet[Any]] = []
+    for packet in packets:
+        if held or (transport_stream and packet.is_corrupt):
+            held.append(packet)
+        else:
+            yield packet
+        if len(held) == 3:
+            held[0].is_corrupt = held[1].is_corrupt = not packet.is_keyframe
+            yield from held
+            held = []
+    yield from held

@@ -110,12 +110,13 @@ class Batch:
 
     def _video(self, item: Item, name: str) -> Iterator[Counted]:
         # PyAV takes a tenth of a second to load, which a photo need not wait for.
-        from roughcount.inputs.live import follow
+        from roughcount.inputs.live import Gap, follow
         from roughcount.inputs.video import Video, sampled
 
         video = Video(item.path if item.kind is Kind.STREAM else Path(item.path))
         if video.live:
-            frames = follow(video, item.path, self.every, self.duration, self.progress.note)
+            items = follow(video, self.every, self.duration)
+            frames = (each for each in items if not isinstance(each, Gap))
             now = datetime.now().astimezone()
             yield from self._frames(item, name, map(_picture, frames), self.start or now)
             return
