@@ -158,3 +158,18 @@ def test_mostly_empty_tiles_pull_towards_their_mean_not_zero():
     counts = np.array([0.0] * 9 + [2.0])
     tiles = Targets(np.zeros((10, 4)), counts, counts, (1, 1), tiles=True)
     assert slope(0.15, tiles) < 0 < slope(0.25, tiles)
+
+
+@pytest.mark.parametrize("side", [192, 256])
+def test_windows_show_the_edges_of_a_photo_as_often_as_its_middle(side):
+    corners = 32.0 * np.argwhere(np.ones((32, 24)))
+    zeros = np.zeros(len(corners))
+    targets = Targets(np.hstack([corners, np.full_like(corners, 32)]), zeros, zeros, (1024, 768))
+    random, seen, size = np.random.default_rng(0), np.zeros(len(corners)), (side, side)
+    for _ in range(3000):
+        anchor = targets.anchor(size, random, np.arange(len(targets)))
+        seen += targets.inside(targets.window(anchor, size, random))
+    for lines in (seen.reshape(32, 24).mean(axis=axis) / seen.mean() for axis in (0, 1)):
+        # A window that is moved in from an edge also shows the band beside it, up to twice.
+        assert lines[[0, -1]] == pytest.approx(lines[len(lines) // 2], rel=0.2)
+        assert lines.max() < 2.2 * lines.min()

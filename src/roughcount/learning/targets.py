@@ -62,12 +62,22 @@ class Targets:
         x, y, width, height = self.regions[index]
         return x, y, x + width, y + height
 
+    def anchor(
+        self, size: tuple[float, float], random: np.random.Generator, among: NDArray[np.intp]
+    ) -> int:
+        """A region for `window` to hold. Fewer windows reach an edge, so edges are drawn more."""
+        starts, lengths = self.regions[among, :2], self.regions[among, 2:]
+        first, last = starts.min(axis=0), (starts + lengths).max(axis=0)
+        at_edge = (starts <= first).astype(int) + (starts + lengths >= last)
+        weights = (1 + at_edge * np.maximum(size / lengths - 1, 0) / 2).prod(axis=1)
+        return int(random.choice(among, p=weights / weights.sum()))
+
     def window(self, anchor: int, size: tuple[float, float], random: np.random.Generator) -> Box:
         """The bounds of the regions in a random window of about `size` that holds `anchor`."""
         starts, lengths = self.regions[:, :2], self.regions[:, 2:]
         # Half a region more, since the regions that the far edges cut are left out.
         window = np.maximum(size + lengths[anchor] / 2, lengths[anchor])
-        corner = starts[anchor] - random.random(2) * (window - lengths[anchor])
+        corner = starts[anchor] - random.random(2) * (window - lengths[anchor] / 2)
         corner = np.maximum(np.minimum(corner, self.size - window), 0)
         corner = starts[(starts >= np.minimum(corner, starts[anchor])).all(axis=1)].min(axis=0)
         inside = self.inside((corner[0], corner[1], *(corner + window)))

@@ -107,7 +107,8 @@ class TileSampler:
         random: np.random.Generator,
     ) -> Sample:
         targets = self._targets[photo]
-        for anchor in random.choice(anchors, _TRIES):
+        for _ in range(_TRIES):
+            anchor = targets.anchor(size, random, anchors)
             box = targets.window(anchor, size, random)
             inside = targets.inside(box)
             area = (box[2] - box[0]) * (box[3] - box[1])

@@ -85,7 +85,8 @@ def _empty_window(
 
 def _labelled_window(targets: Targets, side: float, random: np.random.Generator) -> Box:
     """The bounds of the regions in a random window, with a leaning towards crowded ones."""
-    anchors = random.integers(len(targets), size=_CANDIDATES)
+    every = np.arange(len(targets))
+    anchors = [targets.anchor((side, side), random, every) for _ in range(_CANDIDATES)]
     boxes = [targets.window(anchor, (side, side), random) for anchor in anchors]
     weights = np.array(
         [1 + math.sqrt(targets.midpoints[targets.inside(box)].sum()) for box in boxes]
