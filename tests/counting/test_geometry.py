@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from roughcount.core.count_map import CountMap
 from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.counting.preprocessing import Preprocessing, cut_tiles, join_tiles
-from roughcount.counting.views import read_view
+from roughcount.counting.views import Reading, read_view
 
 sides = st.integers(1, 30)
 
@@ -60,12 +60,12 @@ def test_a_saturated_tile_is_split_and_never_clipped():
     answers = iter([999, 7, 400, 500, 999, 100, 200, 300, 450, 600])
 
     def network(_):
-        return np.array([[next(answers)]], np.float32), np.zeros(1, np.float32)
+        return Reading(np.array([[next(answers)]], np.float32), np.zeros(1, np.float32))
 
     preprocessing = Preprocessing(
         min_pixels=1, max_pixels=1, multiple=8, tiled=True, tile_capacity=900
     )
-    cells, _ = read_view(network, preprocessing, np.zeros((8, 16, 3), np.uint8))
+    cells = read_view(network, preprocessing, np.zeros((8, 16, 3), np.uint8)).cells
     assert cells[0] == pytest.approx([400 + 500 + (100 + 200 + 300 + 450) + 600, 7])
 
 

@@ -1,9 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roughcount.counting.ranges import Calibration, Familiarity, calibrate
+from roughcount.core.count_map import CountMap
+from roughcount.core.spread import Spread
+from roughcount.counting.clues import Sight
+from roughcount.counting.ranges import Calibration, Familiarity, Margins, calibrate
+
+
+def sight(count, vector=(), size=20):
+    count_map = CountMap(np.full((1, 1), count, np.float32), (10, 10))
+    return Sight(count_map, np.array(vector), np.full((1, 1), size))
 
 
 def noisy_counts(random, photos):
@@ -21,7 +31,7 @@ def test_nine_in_ten_new_photos_lie_inside(photos):
     for _ in range(300):
         calibration = calibrate(*noisy_counts(random, photos), features(photos))
         for count, truth in zip(*noisy_counts(random, 20), strict=True):
-            low, high = calibration.range(count, calibration.half_width)
+            low, high = Spread.in_logs(calibration.offset, calibration.half_width).range(count)
             inside.append(low <= truth <= high)
     assert np.mean(inside) == pytest.approx(0.9, abs=0.02)
 
@@ -34,7 +44,7 @@ def test_empty_photos_do_not_narrow_the_range_of_a_crowd():
 
 def test_too_few_photos_support_no_tight_range():
     calibration = calibrate([100] * 8, [100] * 8, features(8))
-    low, high = calibration.range(100, calibration.half_width)
+    low, high = calibration.spread(sight(100)).range(100)
     assert not calibration.supported
     assert low < 25 and high > 400
 
@@ -44,38 +54,35 @@ def test_strangers_get_a_wider_range():
     familiarity = Familiarity.fit(known)
     assert np.mean([familiarity.unfamiliarity(each) <= 1 for each in fresh]) > 0.75
     calibration = Calibration(offset=5, half_width=0.2, photos=40, familiarity=familiarity)
-    assert calibration.doubt(fresh[0] + 3)[0] > 1.5 * calibration.doubt(fresh[0])[0]
+    near, far = (calibration.spread(sight(50, fresh[0] + shift)) for shift in (0, 3))
+    assert far.more > 1.5 * near.more
 
 
-def test_an_easy_scene_and_a_hard_one_are_each_covered_and_a_stranger_counts_as_hard():
-    random, inside = np.random.default_rng(0), {"easy": [], "hard": []}
+def test_a_card_of_format_2_keeps_the_narrow_range_of_its_easier_scene():
+    def around(centre):
+        return {"centre": [centre], "scale": [1], "usual_distance": 1}
 
-    def photos(scene, number):
-        noise, place = {"easy": (0.05, 0), "hard": (0.25, 3)}[scene]
-        truth = np.exp(random.uniform(4, 8, number))
-        counts = truth * np.exp(random.normal(0, noise, number))
-        return counts, truth, random.normal(place, 1, (number, 32))
-
-    for _ in range(100):
-        both = map(np.concatenate, zip(photos("easy", 59), photos("hard", 29), strict=True))
-        calibration = calibrate(*both, ["easy"] * 59 + ["hard"] * 29)
-        for scene, hits in inside.items():
-            for count, truth, vector in zip(*photos(scene, 20), strict=True):
-                low, high = calibration.range(count, calibration.doubt(vector)[0])
-                hits.append(low <= truth <= high)
-        assert calibration.doubt(np.full(32, -4))[0] > calibration.half_width
-    assert [np.mean(hits) for hits in inside.values()] == pytest.approx([0.9, 0.97], abs=0.025)
+    easier = [{"half_width": 0.1, "photos": 40, "familiarity": around(9)}]
+    card = Calibration(offset=15, half_width=0.3, photos=30, familiarity=around(0), easier=easier)
+    highs = [card.spread(sight(85, [place])).range(85)[1] for place in (9, 0)]
+    assert highs == pytest.approx(100 * np.exp([0.1, 0.3]) - 15)
 
 
-def test_a_lucky_sample_without_one_large_error_does_not_narrow_the_range_for_strangers():
-    truth = np.full(60, 1e6)
-    counts = truth * np.exp([0.01] * 30 + [0.1] * 30)
-    calibration = calibrate(counts, truth, features(60), ["easy"] * 30 + ["hard"] * 30)
-    assert calibration.easier[0].half_width == pytest.approx(0.01, rel=0.01)
-    assert calibration.half_width == pytest.approx(0.3, rel=0.01)
+def test_margins_widen_the_upper_side_for_small_people():
+    margins = Margins(fewer={"always": 1}, more={"count": 0.1, "small": 0.5})
+    card = Calibration(offset=1, half_width=0, photos=99, margins=margins)
+    assert card.spread(sight(100, size=60)).range(100) == pytest.approx((99, 110), abs=0.01)
+    assert card.spread(sight(100, size=6)).range(100) == pytest.approx((99, 135))
 
 
-@given(st.floats(0, 1e7), st.floats(0, 5))
-def test_a_range_holds_its_count_and_is_never_negative(count, half_width):
-    low, high = Calibration(offset=5, half_width=half_width, photos=9).range(count, half_width)
-    assert 0 <= low <= count <= high
+def test_a_zone_is_less_sure_than_the_picture_unless_it_holds_everyone():
+    spread = Spread(1, 0.1, 0.2, whole=999, part_power=0.5)
+    assert spread.part_range(999) == pytest.approx(spread.range(999))
+    assert spread.part_range(249) == pytest.approx((199, 349))
+
+
+@given(st.floats(0, 1e7), st.floats(0, 5), st.floats(0, 1e7), st.floats(0, 1))
+def test_a_range_holds_its_count_and_is_never_negative(count, half_width, whole, power):
+    spread = replace(Spread.in_logs(5, half_width), whole=whole, part_power=power)
+    for low, high in (spread.range(count), spread.part_range(count)):
+        assert 0 <= low <= count <= high

@@ -12,15 +12,30 @@ class Spread:
     """
 
     offset: float = 1.0
-    half_width: float = 0.0
-    """In log(count + offset)."""
+    fewer: float = 0.0
+    more: float = 0.0
+    """The two sides of the range, as shares of count + offset."""
+    whole: float = 0.0
+    """The picture's count."""
+    part_power: float = 1.0
+    """A part with a share `s` of the count has `s` to this power of the width.
+
+    Errors partly cancel over a picture, so the power is below 1.
+    """
+
+    @classmethod
+    def in_logs(cls, offset: float, half_width: float) -> "Spread":
+        """For an error of up to `half_width` either way in log(count + offset)."""
+        return cls(offset, -math.expm1(-half_width), math.expm1(half_width))
 
     def range(self, count: float) -> tuple[float, float]:
         """For the whole picture."""
-        factor, shifted = math.exp(self.half_width), count + self.offset
-        low, high = shifted / factor - self.offset, shifted * factor - self.offset
-        return min(max(low, 0.0), count), max(high, count)
+        return self._around(count, count + self.offset)
 
     def part_range(self, count: float) -> tuple[float, float]:
         """For a part of the picture, such as a zone, that holds `count`."""
-        return self.range(count)
+        whole = max(self.whole, count) + self.offset
+        return self._around(count, whole * ((count + self.offset) / whole) ** self.part_power)
+
+    def _around(self, count: float, unit: float) -> tuple[float, float]:
+        return max(count - self.fewer * unit, 0.0), count + self.more * unit

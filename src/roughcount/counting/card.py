@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.counting.ranges import Calibration
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class _Record(BaseModel):

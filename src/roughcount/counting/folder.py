@@ -15,7 +15,8 @@ GRAPH = "model.onnx"
 WEIGHTS = "weights.safetensors"
 
 BUNDLED_NAME = "bundled"
-BUNDLED_FOLDER = Path(__file__).parent.parent / "bundled"
+FAST_NAME = "fast"
+_SHIPPED = {name: Path(__file__).parent.parent / "bundled" for name in (BUNDLED_NAME, FAST_NAME)}
 
 ModelSource = str | os.PathLike[str] | None
 
@@ -27,12 +28,13 @@ class ModelFolder:
 
     @classmethod
     def open(cls, model: ModelSource = None) -> "ModelFolder":
-        """Open a folder. `None` and the name "bundled" mean the model that ships."""
-        path = BUNDLED_FOLDER if model is None or model == BUNDLED_NAME else Path(model)
+        """Open a folder. The text "bundled" or "fast" names a shipped one, and `None` the first."""
+        model = BUNDLED_NAME if model is None else model
+        path = _SHIPPED.get(model, Path(model)) if isinstance(model, str) else Path(model)
         if not path.is_dir():
             raise ModelError(
                 f"{path} is not a model folder. Give a folder that `roughcount train` wrote, "
-                f'or "{BUNDLED_NAME}".'
+                f'"{BUNDLED_NAME}" or "{FAST_NAME}".'
             )
         return cls(path, _read_card(path))
 
@@ -46,6 +48,11 @@ class ModelFolder:
         if not intact:
             raise _damaged(self.path, f"{name} does not match its checksum in {CARD}")
         return file
+
+
+def available_models() -> list[str]:
+    """The names of the shipped models: the accurate one, and the one for video."""
+    return list(_SHIPPED)
 
 
 def _read_card(folder: Path) -> Card:

@@ -1,5 +1,6 @@
 """A model: from a photo's pixels to its count map and its spread."""
 
+import math
 from collections.abc import Sequence
 from itertools import islice
 
@@ -7,15 +8,20 @@ import numpy as np
 
 from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
-from roughcount.core.spread import Spread
 from roughcount.counting.card import Card
-from roughcount.counting.folder import GRAPH, ModelFolder, ModelSource
+from roughcount.counting.clues import Sight
+from roughcount.counting.folder import FAST_NAME, GRAPH, ModelFolder, ModelSource
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.runtime import Graph
 from roughcount.counting.views import Reading, assemble, is_blank, pieces
 from roughcount.counting.zoom import zoom_in
 from roughcount.errors import ModelError
 from roughcount.inputs.photos import PhotoSource, Size
+
+# Cautions are for the few pictures that deserve them: far beyond the usual, or mostly too small.
+_UNFAMILIAR = 1.3
+_SMALL_SHARE = 0.6
+_FEWEST_SMALL = 3.0
 
 
 class Model:
@@ -31,7 +37,10 @@ class Model:
         cls, source: ModelSource = None, device: str = "cpu", threads: int | None = None
     ) -> "Model":
         folder = ModelFolder.open(source)
-        return cls(folder, Graph(folder.verified(GRAPH), device, threads))
+        model = cls(folder, Graph(folder.verified(GRAPH), device, threads))
+        if source == FAST_NAME:
+            model.name = FAST_NAME
+        return model
 
     @property
     def card(self) -> Card:
@@ -58,19 +67,36 @@ class Model:
 
     def finish(self, photo: PhotoSource, view: Pixels, size: Size, first: Reading) -> Estimate:
         """Zoom in where it is needed, and give the spread."""
-        preprocessing, calibration = self.card.preprocessing, self.card.calibration
-        cells, features = first
         if is_blank(view):
-            return Estimate(CountMap(np.zeros_like(cells), size), blackout=True, model=self.name)
+            empty = CountMap(np.zeros_like(first.cells), size)
+            return Estimate(empty, blackout=True, model=self.name)
+        return self.estimate(self.look_closer(photo, view, size, first))
+
+    def look_closer(self, photo: PhotoSource, view: Pixels, size: Size, first: Reading) -> Sight:
+        preprocessing = self.card.preprocessing
+        cells, _, sizes = first
         if preprocessing.zooms:
-            cells = zoom_in(self.graph, cells, preprocessing.multiple, photo, size)
+            side = len(view) // len(cells)
+            cells, _, sizes = zoom_in(self.graph, first, side, preprocessing.multiple, photo, size)
         if not np.isfinite(cells).all():
             raise ModelError(f"The model in {self.folder.path} gave a count that is no number.")
-        half_width, unfamiliarity = calibration.doubt(features)
+        if sizes is not None:
+            # Enlarging a photo adds no detail.
+            sizes = sizes * min(1.0, math.sqrt(3 * size[0] * size[1] / view.size))
+        count_map = CountMap(cells.clip(min=0) * np.float32(self.card.calibration.gain), size)
+        return Sight(count_map, first.features, sizes)
+
+    def estimate(self, sight: Sight) -> Estimate:
+        calibration = self.card.calibration
+        unfamiliarity = calibration.unfamiliarity(sight.features)
+        cautions = {
+            "unfamiliar": unfamiliarity > _UNFAMILIAR,
+            "too_small": sight.small() > max(_FEWEST_SMALL, _SMALL_SHARE * sight.map.sum()),
+        }
         return Estimate(
-            CountMap(cells.clip(min=0) * np.float32(calibration.gain), size),
-            Spread(calibration.offset, half_width),
+            sight.map,
+            calibration.spread(sight),
             unfamiliarity,
-            cautions=(),
+            cautions=tuple(name for name, applies in cautions.items() if applies),
             model=self.name,
         )

@@ -1,12 +1,15 @@
-"""The 90% range: conformal on held-out photos, and wider on photos unlike them."""
+"""The 90% range: conformal on held-out photos, with a width that depends on the picture."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from roughcount.core.spread import Spread
+from roughcount.counting.clues import Sight
 
 COVERAGE = 0.9
 # The conformal quantile of n errors is the ceil((n + 1) * 0.9)-th, which exists from n = 9.
@@ -16,12 +19,9 @@ FEWEST_PHOTOS = 9
 _OFFSET = 15.0
 _UNCALIBRATED_FACTOR = 4.0
 _MOST_WIDENING = 4.0
-# A model of several scenes is meant for others too, and its hardest scene stands for them all.
-_HARDEST_COVERAGE = 0.95
-_FEWEST_IN_SCENE = 19
-_MOST_SCENES = 16
-# An easy scene's narrow range is lost quickly, as this power of the distance from it.
 _LEAVING_A_SCENE = 4
+# As the shipped models' zones call for. One scene's labels seldom hold tile counts to fit it to.
+_PART_POWER = 0.7
 
 
 class Familiarity(BaseModel):
@@ -57,8 +57,24 @@ class Familiarity(BaseModel):
         return float(np.sqrt(np.mean(scores**2))) / self.usual_distance
 
 
+class Margins(BaseModel):
+    """Each side of the range, as a weight for each of a picture's `Sight.clues`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    fewer: dict[str, NonNegativeFloat]
+    more: dict[str, NonNegativeFloat]
+
+    def spread(self, clues: Mapping[str, float]) -> Spread:
+        fewer, more = (
+            sum(side.get(name, 0.0) * clue for name, clue in clues.items()) / (clues["count"] + 1)
+            for side in (self.fewer, self.more)
+        )
+        return Spread(1.0, fewer, more)
+
+
 class Scene(BaseModel):
-    """A kind of photo on which the model errs less than on the rest."""
+    """In a card of format 2, a kind of photo with a narrower range of its own."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -68,7 +84,10 @@ class Scene(BaseModel):
 
 
 class Calibration(BaseModel):
-    """Part of a model's card: log(truth + offset) is within `half_width` of the count's."""
+    """Part of a model's card: log(truth + offset) is within `half_width` of the count's.
+
+    A model for many kinds of scene has `margins` instead.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -76,6 +95,8 @@ class Calibration(BaseModel):
     half_width: NonNegativeFloat
     photos: NonNegativeInt
     familiarity: Familiarity | None = None
+    margins: Margins | None = None
+    part_power: float = Field(default=1.0, ge=0, le=1)
     easier: tuple[Scene, ...] = ()
     gain: PositiveFloat = 1.0
     """Multiplies the graph's map, where exact counts showed the guesses to be low or high."""
@@ -85,39 +106,33 @@ class Calibration(BaseModel):
         """Whether enough photos were held out for the range to be a 90% range."""
         return self.photos >= FEWEST_PHOTOS
 
-    def doubt(self, features: NDArray[np.float32]) -> tuple[float, float]:
-        """The half-width for a photo with these `features`, and its unfamiliarity."""
-        distances = [self.familiarity.unfamiliarity(features) if self.familiarity else 0.0]
-        widths = [self.half_width * min(max(distances[0], 1.0), _MOST_WIDENING)]
-        for scene in self.easier:
-            distances.append(scene.familiarity.unfamiliarity(features))
-            widths.append(scene.half_width * max(distances[-1], 1.0) ** _LEAVING_A_SCENE)
-        return min(widths), min(distances)
+    def unfamiliarity(self, features: NDArray[np.float32]) -> float:
+        return min(distance for _, distance in self._widths(features))
 
-    def range(self, count: float, half_width: float) -> tuple[float, float]:
-        factor, shifted = math.exp(half_width), count + self.offset
-        low, high = shifted / factor - self.offset, shifted * factor - self.offset
-        return min(max(low, 0.0), count), max(high, count)
+    def spread(self, sight: Sight) -> Spread:
+        if self.margins:
+            spread = self.margins.spread(sight.clues(self.unfamiliarity(sight.features)))
+        else:
+            spread = Spread.in_logs(self.offset, min(self._widths(sight.features))[0])
+        return replace(spread, whole=float(sight.map.sum()), part_power=self.part_power)
 
     def widened(self, widen: Callable[[float], float]) -> "Calibration":
-        """The same, with `widen` applied to every half-width."""
-        easier = tuple(
-            each.model_copy(update={"half_width": widen(each.half_width)}) for each in self.easier
-        )
-        return self.model_copy(update={"half_width": widen(self.half_width), "easier": easier})
+        return self.model_copy(update={"half_width": widen(self.half_width)})
+
+    def _widths(self, features: NDArray[np.float32]) -> list[tuple[float, float]]:
+        """The half-width by each kind of photo that the card knows, and the distance from it."""
+        distance = self.familiarity.unfamiliarity(features) if self.familiarity else 0.0
+        widths = [(self.half_width * min(max(distance, 1.0), _MOST_WIDENING), distance)]
+        for scene in self.easier:
+            distance = scene.familiarity.unfamiliarity(features)
+            widths.append((scene.half_width * max(distance, 1.0) ** _LEAVING_A_SCENE, distance))
+        return widths
 
 
 def calibrate(
-    counts: Sequence[float],
-    labels: Sequence[float],
-    features: NDArray[np.float32],
-    scenes: Sequence[str] = (),
+    counts: Sequence[float], labels: Sequence[float], features: NDArray[np.float32]
 ) -> Calibration:
-    """Fit the range to counts of photos that the model did not train on, and their labels.
-
-    `scenes` names where each photo comes from. One width for an easy scene and a hard one would
-    be too wide for the first, and too narrow for the second and for every stranger.
-    """
+    """Fit the range to counts of photos that the model did not train on, and their labels."""
     truth = np.array(labels)
     errors = np.abs(np.log((np.array(counts) + _OFFSET) / (truth + _OFFSET)))
     if len(errors) < FEWEST_PHOTOS:
@@ -125,42 +140,18 @@ def calibrate(
         return Calibration(offset=_OFFSET, half_width=widest, photos=len(errors))
     # Empty photos are easy and look like anything. They would narrow the range of a crowd and
     # make every stranger seem familiar.
-    rest = truth > 0 if (truth > 0).sum() >= FEWEST_PHOTOS else np.ones(len(truth), dtype=bool)
-    easier = []
-    for inside in _easier_scenes(errors, rest, scenes):
-        familiarity = Familiarity.fit(features[inside])
-        width, photos = _conformal(errors[inside]), int(inside.sum())
-        easier.append(Scene(half_width=width, photos=photos, familiarity=familiarity))
-        rest = rest & ~inside
+    kept = truth > 0 if (truth > 0).sum() >= FEWEST_PHOTOS else np.ones(len(truth), dtype=bool)
     return Calibration(
         offset=_OFFSET,
-        half_width=_for_strangers(errors[rest]) if easier else _conformal(errors[rest]),
-        photos=int(rest.sum()),
-        familiarity=Familiarity.fit(features[rest]),
-        easier=tuple(easier),
+        half_width=conformal(errors[kept]),
+        photos=int(kept.sum()),
+        familiarity=Familiarity.fit(features[kept]),
+        part_power=_PART_POWER,
     )
 
 
-def _easier_scenes(
-    errors: NDArray[np.float64], kept: NDArray[np.bool_], scenes: Sequence[str]
-) -> list[NDArray[np.bool_]]:
-    """The photos of each large scene but the hardest."""
-    names = np.array(scenes)
-    members = [kept & (names == name) for name, _ in Counter(scenes).most_common(_MOST_SCENES)]
-    large = [inside for inside in members if inside.sum() >= _FEWEST_IN_SCENE]
-    return sorted(large, key=lambda inside: _conformal(errors[inside]))[:-1]
-
-
-def _for_strangers(errors: NDArray[np.float64]) -> float:
-    """So high a quantile of a few dozen errors is their largest, which luck can make small.
-
-    Their mean is steadier, so the same quantile of an exponential tail is the least width.
-    """
-    by_mean = -math.log(1 - _HARDEST_COVERAGE) * float(errors.mean())
-    return max(_conformal(errors, _HARDEST_COVERAGE), by_mean)
-
-
-def _conformal(errors: NDArray[np.float64], coverage: float = COVERAGE) -> float:
+def conformal(errors: NDArray[np.float64], coverage: float = COVERAGE) -> float:
+    """The error that a new one like these stays within, with the chance `coverage`."""
     return float(np.sort(errors)[math.ceil(round((len(errors) + 1) * coverage, 6)) - 1])
 
 

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.views import Reading
@@ -21,7 +22,7 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()
 
 INPUT = "pixels"
-OUTPUTS = ("map", "features")
+MAP, FEATURES, CELL_FEATURES, SIZES = OUTPUTS = ("map", "features", "cell_features", "sizes")
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _GPU_BATCH_PIXELS = 6_400_000
@@ -39,16 +40,23 @@ class Graph:
     def __init__(self, path: Path, device: str = "cpu", threads: int | None = None) -> None:
         self._path = path
         self._session = _open(path, device, _options(threads))
+        self.outputs = frozenset(each.name for each in self._session.get_outputs())
+        self._read = [MAP, FEATURES, *self.outputs & {SIZES}]
         takes_batches = self._session.get_inputs()[0].shape[0] != 1
         self.batch_pixels = _GPU_BATCH_PIXELS if device == "cuda" and takes_batches else 0
         """How many pixels to run at once. A CPU is fastest on one picture at a time."""
 
     def __call__(self, pixels: Pixels) -> Reading:
-        return self._run([pixels])[0]
+        return self.many([pixels])[0]
+
+    def cell_features(self, pixels: Pixels) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The map (rows, columns) and what each cell looks like (rows, columns, length)."""
+        cells, features = self._outputs([MAP, CELL_FEATURES], [pixels])
+        return cells[0], features[0]
 
     def many(self, pictures: Sequence[Pixels]) -> list[Reading]:
         """The reading of each picture. Neighbours of one shape may run as one batch."""
-        readings = []
+        readings: list[Reading] = []
         for (height, width, _), neighbours in groupby(pictures, np.shape):
             alike, batch = list(neighbours), max(1, self.batch_pixels // (height * width))
             for start in range(0, len(alike), batch):
@@ -56,12 +64,14 @@ class Graph:
         return readings
 
     def _run(self, pictures: Sequence[Pixels]) -> list[Reading]:
+        return list(map(Reading, *self._outputs(self._read, pictures)))
+
+    def _outputs(self, names: list[str], pictures: Sequence[Pixels]) -> list[NDArray[np.float32]]:
         options = _RELEASING if pictures[0].size > 3 * _LARGE_PIXELS else None
         try:
-            cells, features = self._session.run(OUTPUTS, {INPUT: np.stack(pictures)}, options)
+            return list(self._session.run(names, {INPUT: np.stack(pictures)}, options))
         except Exception as error:  # The runtime's errors share no narrower base class.
             raise ModelError(f"{self._path} failed to run: {error}") from error
-        return list(zip(cells, features, strict=True))
 
 
 def _options(threads: int | None) -> onnxruntime.SessionOptions:

@@ -1,6 +1,7 @@
 """From a model's view of a photo to its cells: whole, or tile by tile."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +9,17 @@ from PIL import Image
 
 from roughcount.counting.preprocessing import Pixels, Preprocessing, cut_tiles, join_tiles
 
-Reading = tuple[NDArray[np.float32], NDArray[np.float32]]
-"""Cells (rows, columns) and a feature vector."""
+
+class Reading(NamedTuple):
+    """What a network says of one picture."""
+
+    cells: NDArray[np.float32]
+    """The count in each cell: (rows, columns)."""
+    features: NDArray[np.float32]
+    sizes: NDArray[np.float32] | None = None
+    """The size in pixels of each cell's heads, from a network that tells."""
+
+
 Network = Callable[[Pixels], Reading]
 
 # Three halvings leave 28 pixels of a 224-pixel tile, far too few to hold a tile's capacity.
@@ -39,13 +49,13 @@ def assemble(
         return readings[0]
     cells = np.stack(
         [
-            _unsaturated(network, tile, first, preprocessing.tile_capacity, _MOST_SPLITS)
-            for tile, (first, _) in zip(pieces(preprocessing, view), readings, strict=True)
+            _unsaturated(network, tile, first.cells, preprocessing.tile_capacity, _MOST_SPLITS)
+            for tile, first in zip(pieces(preprocessing, view), readings, strict=True)
         ]
     )
-    features = np.stack([features for _, features in readings]).mean(axis=0)
+    features = np.stack([each.features for each in readings]).mean(axis=0)
     rows = len(view) // preprocessing.multiple
-    return join_tiles(cells.reshape(rows, -1, *cells.shape[1:])), features
+    return Reading(join_tiles(cells.reshape(rows, -1, *cells.shape[1:])), features)
 
 
 def is_blank(view: Pixels) -> bool:
@@ -67,7 +77,7 @@ def _unsaturated(
     side = len(tile)
     doubled = Image.fromarray(tile).resize((2 * side, 2 * side), Image.Resampling.BICUBIC)
     total = sum(
-        float(_unsaturated(network, quarter, network(quarter)[0], capacity, splits - 1).sum())
+        float(_unsaturated(network, quarter, network(quarter).cells, capacity, splits - 1).sum())
         for row in cut_tiles(np.array(doubled), side)
         for quarter in row
     )

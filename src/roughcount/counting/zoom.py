@@ -1,11 +1,12 @@
 """Counting again, at up to twice the size, where a large photo was reduced too far.
 
-A block is looked at more closely only if people stand close together in it, which means that they
-are small, and if the photo really holds finer detail there. So a close-up or an enlarged photo
-costs one pass, and no pass sees a texture large enough to mistake for a crowd.
+A block is looked at more closely if its people are small, and the photo really holds finer detail
+there. So a close-up or an enlarged photo costs one pass. A large photo in which the first pass
+finds nobody of a good size is looked at again all over, since its people may have been invisible.
 """
 
 import math
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from roughcount.core.count_map import CountMap
-from roughcount.counting.views import Network
+from roughcount.counting.views import Network, Reading
 from roughcount.inputs.photos import PhotoSource, open_photo
 
 Cells = NDArray[np.float32]
@@ -22,9 +23,14 @@ Cells = NDArray[np.float32]
 # In cells of the finer pass. The margin is context, so that blocks meet without a seam.
 _BLOCK = 40
 _MARGIN = 4
-# Below this, doubling the size finds few more people. A smaller gain needs a denser crowd.
-_CROWDED_PER_CELL = 0.25
+# Where a network's sides come in large steps, a block has this many of them.
+_BLOCK_MULTIPLES = 3.6
+# Above this, doubling the size finds few more people. A smaller gain needs smaller heads.
+_SMALL_HEAD = 10.0
+_FEWEST_PEOPLE = 0.3
 _LEAST_GAIN = 1.2
+# For a network that gives no sizes, people are small where they stand this close.
+_CROWDED_PER_CELL = 0.25
 # Sharp crowd photos score above this, and the same photos enlarged score below it.
 _DETAIL_SHARE = 0.42
 # A JPEG may be decoded this much smaller than a pass. With the area, that bounds the memory.
@@ -33,61 +39,92 @@ _MOST_PIXELS = 110_000_000
 
 
 def zoom_in(
-    network: Network, cells: Cells, side: int, source: PhotoSource, size: tuple[int, int]
-) -> Cells:
-    """Refine `cells`, which a first pass gave with one cell for each `side` pixels."""
-    open_blocks = np.ones(cells.shape, dtype=bool)
+    network: Network,
+    first: Reading,
+    side: int,
+    multiple: int,
+    source: PhotoSource,
+    size: tuple[int, int],
+) -> Reading:
+    """Refine the `first` pass, which has one cell for each `side` pixels."""
+    reading, open_cells = first, np.ones(first.cells.shape, dtype=bool)
     while True:
+        cells, features, sizes = reading
         gain = min(2.0, math.sqrt(min(size[0] * size[1], _MOST_PIXELS) / cells.size) / side)
         if gain < _LEAST_GAIN:
-            return cells
-        bar = _CROWDED_PER_CELL * (2 / gain) ** 4
-        crowded = _doubled(open_blocks & (_local_mean(cells) >= bar))
-        if not crowded.any():
-            return cells
-        finer = _doubled(cells) / np.float32(4)
+            return reading
+        small = _small_people(reading, gain) * open_cells
+        if reading is first and gain == 2 and sizes is not None and (cells - small).sum() < 0.5:
+            small = np.ones_like(cells)
+        if small.sum() < _FEWEST_PEOPLE:
+            return reading
+        finer = Reading(_doubled(cells) / 4, features, None if sizes is None else _doubled(sizes))
         level = (gain * side * cells.shape[1], gain * side * cells.shape[0])
-        open_blocks = _count_blocks(network, finer, crowded, side, gain, _opened(source, level))
-        if not open_blocks.any():
-            return cells
-        cells = finer
+        open_cells = _count_blocks(
+            network, finer, _doubled(small) / 4, side, multiple, gain, _opened(source, level)
+        )
+        if not open_cells.any():
+            return reading
+        reading = finer
+
+
+def _small_people(reading: Reading, gain: float) -> Cells:
+    """The part of the map that a pass at `gain` times the size would count better."""
+    cells, _, sizes = reading
+    if sizes is None:
+        crowding = sliding_window_view(np.pad(cells, 1), (3, 3)).mean(axis=(2, 3))
+        return np.where(crowding >= _CROWDED_PER_CELL * (2 / gain) ** 4, cells, 0)
+    return np.where(sizes < _SMALL_HEAD * (gain / 2) ** 2, cells, 0)
 
 
 def _count_blocks(
     network: Network,
-    cells: Cells,
-    crowded: NDArray[np.bool_],
+    finer: Reading,
+    small: Cells,
     side: int,
+    multiple: int,
     gain: float,
     image: Image.Image,
 ) -> NDArray[np.bool_]:
-    """Overwrite the blocks of `cells` that deserve it, and say which cells those are."""
-    rows, columns = cells.shape
+    """Overwrite the blocks of `finer` that deserve it, and say which cells those are."""
+    rows, columns = small.shape
     across, down = image.width / columns, image.height / rows
-    counted = np.zeros_like(crowded)
-    for row in range(0, rows, _BLOCK):
-        for column in range(0, columns, _BLOCK):
-            block = np.s_[row : row + _BLOCK, column : column + _BLOCK]
-            if not crowded[block].any():
-                continue
-            top, bottom = max(row - _MARGIN, 0), min(row + _BLOCK + _MARGIN, rows)
-            left, right = max(column - _MARGIN, 0), min(column + _BLOCK + _MARGIN, columns)
-            box = (
-                left * across,
-                top * down,
-                min(right * across, image.width),
-                min(bottom * down, image.height),
-            )
-            grid = (bottom - top, right - left)
-            height, width = (side * max(1, round(each * gain / 2)) for each in grid)
-            # Most blocks of a video fail this test, and grey is resized three times as fast.
-            grey = image.crop(box).convert("L").resize((width, height), Image.Resampling.BICUBIC)
-            if _has_fine_detail(grey):
-                piece = image.resize((width, height), Image.Resampling.BICUBIC, box)
-                answer = CountMap(network(np.array(piece))[0], piece.size).resampled(*grid).cells
-                cells[block] = answer[row - top :, column - left :][:_BLOCK, :_BLOCK]
-                counted[block] = True
+    cell = side * gain / 2
+    most = max(_BLOCK, _BLOCK_MULTIPLES * multiple / cell)
+    counted = np.zeros(small.shape, dtype=bool)
+    for block in product(_spans(rows, most), _spans(columns, most)):
+        if small[block].sum() < _FEWEST_PEOPLE:
+            continue
+        top, left = (max(span.start - _MARGIN, 0) for span in block)
+        bottom, right = min(block[0].stop + _MARGIN, rows), min(block[1].stop + _MARGIN, columns)
+        box = (
+            left * across,
+            top * down,
+            min(right * across, image.width),
+            min(bottom * down, image.height),
+        )
+        grid = (bottom - top, right - left)
+        height, width = (multiple * max(1, round(each * cell / multiple)) for each in grid)
+        # Most blocks of a video fail this test, and grey is resized three times as fast.
+        grey = image.crop(box).convert("L").resize([round(each * cell) for each in grid[::-1]])
+        if _has_fine_detail(grey):
+            piece = image.resize((width, height), Image.Resampling.BICUBIC, box)
+            cells, _, sizes = network(np.array(piece))
+            inner = np.s_[
+                block[0].start - top : block[0].stop - top,
+                block[1].start - left : block[1].stop - left,
+            ]
+            finer.cells[block] = CountMap(cells, piece.size).resampled(*grid).cells[inner]
+            if finer.sizes is not None and sizes is not None:
+                nearest = Image.fromarray(sizes).resize(grid[::-1], Image.Resampling.NEAREST)
+                finer.sizes[block] = np.array(nearest)[inner]
+            counted[block] = True
     return counted
+
+
+def _spans(length: int, most: float) -> list[slice]:
+    edges = np.linspace(0, length, math.ceil(length / most) + 1).round().astype(int).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _has_fine_detail(grey: Image.Image) -> bool:
@@ -104,11 +141,6 @@ def _has_fine_detail(grey: Image.Image) -> bool:
 def _opened(source: PhotoSource, level: tuple[float, float]) -> Image.Image:
     least = (round(level[0] / _MOST_ENLARGEMENT), round(level[1] / _MOST_ENLARGEMENT))
     return open_photo(source, at_least=lambda _: least).image
-
-
-def _local_mean(cells: Cells) -> Cells:
-    means: Cells = sliding_window_view(np.pad(cells, 1), (3, 3)).mean(axis=(2, 3))
-    return means
 
 
 def _doubled(grid: NDArray[Any]) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.runtime import INPUT, OUTPUTS, Graph
 from roughcount.counting.views import read_view
 from roughcount.errors import TrainingError
+from roughcount.learning.job import ENCODER
 from roughcount.learning.learner import Plan, run_network
 from roughcount.learning.quantise import middle, quantise
 from roughcount.learning.split import Example
@@ -33,12 +34,13 @@ def round_to_stored_precision(network: nn.Module) -> None:
         parameter.copy_(parameter.half())
 
 
-def write_weights(network: nn.Module, path: Path) -> None:
+def write_weights(network: nn.Module, path: Path, public_encoder: bool = False) -> None:
     """Parameters in half precision. Buffers, such as running variances, would not fit in it."""
     halved = dict(network.named_parameters())
     tensors = {
         name: (tensor.half() if name in halved else tensor).cpu().contiguous()
         for name, tensor in network.state_dict().items()
+        if not (public_encoder and name.startswith(ENCODER))
     }
     path.write_bytes(save(tensors))
 
@@ -48,16 +50,19 @@ def write_graph(network: nn.Module, preprocessing: Preprocessing, path: Path) ->
     side = preprocessing.multiple
     shape, free_sides = (2, side, side, 3), {0: torch.export.Dim("batch")}
     if not preprocessing.tiled:
-        shape = (2, 4 * side, 5 * side, 3)
+        shape = (2, 2 * side, 3 * side, 3)
         free_sides |= {1: side * torch.export.Dim("rows"), 2: side * torch.export.Dim("columns")}
     for library in ("torch.onnx", "onnxscript"):
         logging.getLogger(library).setLevel(logging.ERROR)
+    example = torch.zeros(shape, dtype=torch.uint8)
+    with torch.no_grad():
+        outputs = len(network(example[:1, :side, :side]))
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network,
-            (torch.zeros(shape, dtype=torch.uint8),),
+            (example,),
             input_names=[INPUT],
-            output_names=OUTPUTS,
+            output_names=OUTPUTS[:outputs],
             dynamic_shapes=(free_sides,),
             opset_version=_OPSET,
             verbose=False,
@@ -72,8 +77,8 @@ def check_graph(network: nn.Module, preprocessing: Preprocessing, path: Path, vi
     """Refuse a graph whose map of `view` is not the trained network's."""
     if preprocessing.tiled:
         view = view[: preprocessing.multiple, : 2 * preprocessing.multiple]
-    expected, _ = read_view(partial(run_network, network), preprocessing, view)
-    exported, _ = read_view(Graph(path), preprocessing, view)
+    expected = read_view(partial(run_network, network), preprocessing, view).cells
+    exported = read_view(Graph(path), preprocessing, view).cells
     allowed = _TOLERANCE * expected.sum() + 0.05
     if exported.shape != expected.shape or not np.abs(exported - expected).sum() <= allowed:
         raise TrainingError(

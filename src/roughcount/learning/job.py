@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 from accelerate import Accelerator
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
 
@@ -15,6 +16,9 @@ from roughcount.learning.budget import Budget
 from roughcount.learning.split import Example, hold_out
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
+
+ENCODER = "encoder."
+"""How the names of a network's encoder weights start."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ class Job:
     def seen_by_parent(self) -> frozenset[str]:
         return self.parent.card.fingerprints() if self.parent else frozenset()
 
+    @property
+    def parent_stores_encoder(self) -> bool:
+        """False also for a parent whose encoder is the published one, which is downloaded."""
+        if self.parent is None:
+            return False
+        with safe_open(self.parent.path / WEIGHTS, "pt") as file:
+            names = file.keys()
+        return any(name.startswith(ENCODER) for name in names)
+
     def split(self) -> tuple[list[Example], list[Example]]:
         """Photos to train on and photos to validate on."""
         if self.validation:
@@ -48,8 +61,11 @@ class Job:
     def load_parent(self, network: nn.Module) -> None:
         """Give `network` the parent's weights."""
         assert self.parent is not None
+        public = {k: v for k, v in network.state_dict().items() if k.startswith(ENCODER)}
+        if self.parent_stores_encoder:
+            public.clear()
         try:
-            network.load_state_dict(load_file(self.parent.verified(WEIGHTS)))
+            network.load_state_dict(public | load_file(self.parent.verified(WEIGHTS)))
         except RuntimeError as error:
             raise TrainingError(
                 f"These settings change the shape of the network in {self.parent.path}, so its "

@@ -38,6 +38,8 @@ class Plan:
     teacher: Card | None = None
     """A model whose maps made labels for this one. What it saw goes on the card."""
     int8: bool = False
+    public_encoder: bool = False
+    """The encoder's weights are as published, so the model folder need not hold them."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Learner(nn.Module, ABC):
     """One run of one method. Its `state_dict` is the checkpoint.
 
     `network` is what gets exported. It maps pixels (batch, height, width, 3; uint8; RGB) to
-    non-negative count maps (batch, rows, columns) and feature vectors (batch, length).
+    non-negative count maps (batch, rows, columns) and feature vectors (batch, length). The further
+    outputs of a graph may follow.
     """
 
     network: nn.Module
@@ -116,5 +119,5 @@ class Learner(nn.Module, ABC):
 def run_network(network: nn.Module, pixels: Pixels) -> Reading:
     """Run a network as the exported graph is run: one picture, in float32."""
     device = next(network.parameters()).device
-    cells, features = network(torch.from_numpy(np.ascontiguousarray(pixels))[None].to(device))
-    return cells[0].cpu().numpy(), features[0].cpu().numpy()
+    cells, features, *_ = network(torch.from_numpy(np.ascontiguousarray(pixels))[None].to(device))
+    return Reading(cells[0].cpu().numpy(), features[0].cpu().numpy())

@@ -74,7 +74,7 @@ def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
     job.progress.update("Exporting", 0.0)
     folder.mkdir(exist_ok=True)
     network = learner.network.cpu()
-    export.write_weights(network, folder / WEIGHTS)
+    export.write_weights(network, folder / WEIGHTS, plan.public_encoder)
     export.write_graph(network, plan.preprocessing, folder / GRAPH)
     view, _ = plan.preprocessing.read(max(plan.held_out, key=lambda e: e.total.count).photo.path)
     export.check_graph(network, plan.preprocessing, folder / GRAPH, view)

@@ -34,7 +34,7 @@ class HeldOut:
         learner.eval()
         counts, features = [], []
         for example in learner.job.progress.track("Validating", learner.plan.held_out):
-            cells, vector = learner.read_held_out(example)
+            cells, vector, _ = learner.read_held_out(example)
             counts.append(_labelled_count(cells, example))
             features.append(vector)
         labels = np.array([each.total.count for each in learner.plan.held_out])
@@ -67,8 +67,7 @@ class HeldOut:
         return HeldOut(examples, self.counts[kept], self.labels[kept], self.features[kept])
 
     def calibration(self) -> Calibration:
-        folders = [str(each.photo.path.parent) for each in self.examples]
-        return calibrate(self.counts.tolist(), self.labels.tolist(), self.features, folders)
+        return calibrate(self.counts.tolist(), self.labels.tolist(), self.features)
 
     def scores(self, constant: float, parent_mae: float | None) -> Validation:
         errors = self.counts - self.labels

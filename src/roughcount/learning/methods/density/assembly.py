@@ -6,7 +6,8 @@ import torch
 from roughcount.counting.preprocessing import Pixels, Preprocessing, cut_tiles
 from roughcount.learning.encoders import Encoder
 from roughcount.learning.job import Job
-from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.network import DensityNetwork, fit_projection
+from roughcount.learning.methods.density.overview import OverviewNetwork
 from roughcount.learning.methods.density.rectifiers import sharpen
 from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.split import Example
@@ -17,9 +18,13 @@ _SAMPLED_SIDE = 320
 
 def build_network(job: Job, settings: Settings) -> DensityNetwork:
     assert settings.levels and settings.width and settings.hidden and settings.members
-    download = settings.pretrained and job.parent is None
+    download = settings.pretrained and not job.parent_stores_encoder
     encoder = Encoder(settings.backbone, settings.levels, download, settings.tile)
-    network = DensityNetwork(encoder, settings.width, settings.hidden, settings.members)
+    shape = (settings.width, settings.hidden, settings.members, settings.sizes)
+    if settings.overview and settings.tile:
+        network: DensityNetwork = OverviewNetwork(encoder, *shape, settings.tile)
+    else:
+        network = DensityNetwork(encoder, *shape)
     if job.parent:
         job.load_parent(network)
     if starts_with_relu(job):
@@ -37,7 +42,7 @@ def preprocessing_for(network: DensityNetwork, settings: Settings) -> Preprocess
         min_pixels=round(1e6 * min(settings.min_megapixels, settings.max_megapixels)),
         max_pixels=round(1e6 * settings.max_megapixels),
         multiple=settings.tile or network.stride,
-        tiled=settings.tile is not None,
+        tiled=settings.tile is not None and not settings.overview,
     )
 
 
@@ -70,7 +75,8 @@ def initialise(
         top, left = (random.integers(max(0, length - side) + 1) for length in view.shape[:2])
         piece = torch.from_numpy(view[None, top : top + side, left : left + side].copy())
         samples.append(network.joined(piece.to(job.device)).flatten(0, 2))
-    network.fit_projection(torch.cat(samples), whitening)
+    assert isinstance(network.projection, torch.nn.Linear)
+    fit_projection(network.projection, torch.cat(samples), whitening)
 
     cells = 0.0
     for example in examples:

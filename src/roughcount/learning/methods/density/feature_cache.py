@@ -18,6 +18,7 @@ from roughcount.learning.job import Job
 from roughcount.learning.memo import Encode, remembering
 from roughcount.learning.methods.density.assembly import SAMPLED_PHOTOS, as_batch, stitch
 from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.overview import OverviewNetwork
 from roughcount.learning.split import Example
 
 # The share of a time budget that encoding is planned to take, and the share at which it stops.
@@ -27,6 +28,7 @@ _LAST_SHARE = 0.85
 _WORTHWHILE_AREA = 0.4
 _ENOUGH_PHOTOS = 50
 _FEWEST_PHOTOS = 20
+_PROBE_SIDE = 256
 
 
 class FeatureCache:
@@ -34,7 +36,9 @@ class FeatureCache:
         """`name` holds whatever shapes the encoder's output, besides its weights."""
         self._job = job
         self._network = network
-        self._joined = remembering(network.joined, name, network.encoder.state_dict().values())
+        # An overview network's `joined` has weights besides the encoder's.
+        fixed = network if isinstance(network, OverviewNetwork) else network.encoder
+        self._joined = remembering(network.joined, name, fixed.state_dict().values())
         self._folder = job.workspace.path / "features"
 
     def read(self, example: Example, view: int = 0) -> torch.Tensor:
@@ -49,7 +53,7 @@ class FeatureCache:
         """The share of the usual area at which the time budget can encode the photos."""
         if self._job.budget.minutes is None:
             return 1.0
-        side = preprocessing.multiple if preprocessing.tiled else 16 * preprocessing.multiple
+        side = preprocessing.multiple * max(1, _PROBE_SIDE // preprocessing.multiple)
         probe = torch.zeros(1, side, side, 3, dtype=torch.uint8, device=self._job.device)
         timings = []
         for _ in range(4):

@@ -49,7 +49,7 @@ class FrozenLearner(Learner):
         self._rate = settings.learning_rate or _LEARNING_RATE
         self.network = build_network(job, settings).requires_grad_(False)
         self.network.heads.requires_grad_(True)
-        encoder = settings.model_dump_json(include={"backbone", "levels", "relu"})
+        encoder = settings.model_dump_json(include={"backbone", "levels", "relu", "overview"})
         self._cache = FeatureCache(job, self.network, encoder)
 
         members = self.network.heads.members
@@ -87,6 +87,7 @@ class FrozenLearner(Learner):
             fewest_steps=_FEWEST_STEPS // 4,
             most_steps=steps,
             int8=settings.int8,
+            public_encoder=settings.pretrained and not job.parent_stores_encoder,
         )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
@@ -130,7 +131,7 @@ class FrozenLearner(Learner):
         maps = self.network.heads(cells)
         if self._denied:
             maps = maps[self._denied[example]]
-        return maps.mean(dim=0).cpu().numpy(), cells.mean(dim=(0, 1)).cpu().numpy()
+        return Reading(maps.mean(dim=0).cpu().numpy(), cells.mean(dim=(0, 1)).cpu().numpy())
 
     def _maps(self, cells: torch.Tensor, random: np.random.Generator) -> torch.Tensor:
         # One shift for the whole photo, as another camera or light would give. Noise per cell

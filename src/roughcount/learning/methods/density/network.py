@@ -8,6 +8,8 @@ from torch.nn import functional
 
 from roughcount.learning.encoders import Encoder
 
+_SIZE_HIDDEN = 16
+
 
 class Heads(nn.Module):
     """Several two-layer perceptrons side by side, each giving every cell a count."""
@@ -35,16 +37,27 @@ class Heads(nn.Module):
 
 
 class DensityNetwork(nn.Module):
-    def __init__(self, encoder: Encoder, width: int, hidden: int, members: int) -> None:
+    projection: nn.Module
+
+    def __init__(
+        self, encoder: Encoder, width: int, hidden: int, members: int, sizes: bool = False
+    ) -> None:
         super().__init__()
         self.encoder = encoder
         self.stride = max(encoder.strides)
         self._folds = [self.stride // stride for stride in encoder.strides]
-        joined = sum(
+        self.channels = sum(
             each * fold**2 for each, fold in zip(encoder.channels, self._folds, strict=True)
         )
-        self.projection = nn.Linear(joined, min(width, joined))
-        self.heads = Heads(self.projection.out_features, hidden, members)
+        width = min(width, self.channels)
+        self.projection = nn.Linear(self.channels, width)
+        self.heads = Heads(width, hidden, members)
+        self.log_size = (
+            nn.Sequential(nn.Linear(width, _SIZE_HIDDEN), nn.ReLU(), nn.Linear(_SIZE_HIDDEN, 1))
+            if sizes
+            else None
+        )
+        """The size in pixels of the heads that a cell counts, where a model has learned it."""
 
     def joined(self, pixels: torch.Tensor) -> torch.Tensor:
         """All levels on the coarsest one's grid: (batch, rows, columns, channels).
@@ -64,26 +77,29 @@ class DensityNetwork(nn.Module):
         embedded: torch.Tensor = self.projection(self.joined(pixels))
         return embedded
 
-    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """The map, the picture's features, each cell's features, and perhaps the sizes."""
         cells = self.embed(pixels)
-        return self.heads(cells).mean(dim=1), cells.mean(dim=(1, 2))
+        sizes = [self.log_size(cells)[..., 0].exp()] if self.log_size else []
+        return self.heads(cells).mean(dim=1), cells.mean(dim=(1, 2)), cells, *sizes
 
-    @torch.no_grad()
-    def fit_projection(self, cells: torch.Tensor, whitening: float) -> None:
-        """Point the projection along the principal components of `cells` (n, joined channels).
 
-        Each component is divided by its deviation to the power of `whitening`.
-        """
-        cells = cells.cpu()
-        mean, deviation = cells.mean(dim=0), cells.std(dim=0)
-        deviation = deviation + 0.1 * deviation.mean() + 1e-3
-        standard = (cells - mean) / deviation
-        variances, directions = torch.linalg.eigh((standard.T @ standard).double() / len(cells))
-        width = self.projection.out_features
-        variances, directions = variances.flip(0)[:width], directions.flip(1)[:, :width]
-        variances = variances.clamp(min=0) + 1e-3 * variances.mean() + 1e-3
-        gains = variances ** (-whitening / 2)
-        gains /= (gains**2 * variances).mean().sqrt()
-        weight = ((directions * gains).T.float() / deviation).half().float()
-        self.projection.weight.copy_(weight)
-        self.projection.bias.copy_((-weight @ mean).half())
+@torch.no_grad()
+def fit_projection(projection: nn.Linear, cells: torch.Tensor, whitening: float) -> None:
+    """Point `projection` along the principal components of `cells` (n, channels).
+
+    Each component is divided by its deviation to the power of `whitening`.
+    """
+    cells = cells.cpu()
+    mean, deviation = cells.mean(dim=0), cells.std(dim=0)
+    deviation = deviation + 0.1 * deviation.mean() + 1e-3
+    standard = (cells - mean) / deviation
+    variances, directions = torch.linalg.eigh((standard.T @ standard).double() / len(cells))
+    width = projection.out_features
+    variances, directions = variances.flip(0)[:width], directions.flip(1)[:, :width]
+    variances = variances.clamp(min=0) + 1e-3 * variances.mean() + 1e-3
+    gains = variances ** (-whitening / 2)
+    gains /= (gains**2 * variances).mean().sqrt()
+    weight = ((directions * gains).T.float() / deviation).half().float()
+    projection.weight.copy_(weight)
+    projection.bias.copy_((-weight @ mean).half())

@@ -30,6 +30,8 @@ class Settings(BaseModel):
     crops: tuple[PositiveInt, ...] = Field((256, 256, 256, 512), min_length=1)
     batch_megapixels: PositiveFloat = 0.26
     zoom: float = Field(1.4, ge=1)
+    overview: bool = False
+    sizes: bool = False
     relu: bool = False
     int8: bool = False
     closer_looks: NonNegativeInt | None = None

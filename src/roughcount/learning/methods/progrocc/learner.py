@@ -106,7 +106,7 @@ class ProgRoCCLearner(Learner):
     def read(self, pixels: Pixels) -> Reading:
         tokens = self._lower(torch.from_numpy(pixels.copy())[None].to(self.job.device))
         cells, features = self.network.from_tokens(tokens.float())
-        return cells[0].cpu().numpy(), features[0].cpu().numpy()
+        return Reading(cells[0].cpu().numpy(), features[0].cpu().numpy())
 
     @torch.no_grad()
     def closing_seconds(self) -> float:

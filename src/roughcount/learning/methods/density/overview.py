@@ -1,0 +1,87 @@
+"""A network that reads a picture tile by tile, and once more as a whole.
+
+A tile shows the small heads. The overview shows what kind of place this is, and people who are
+larger than a tile.
+"""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from roughcount.learning.encoders import Encoder
+from roughcount.learning.methods.density.network import DensityNetwork
+
+_TILE_CHANNELS = 384
+_OVERVIEW_CHANNELS = 96
+_MIXED_CHANNELS = 128
+_BLOCKS = 3
+
+
+class Block(nn.Module):
+    """A ConvNeXt block, on (batch, rows, columns, channels)."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.spatial = nn.Conv2d(channels, channels, 5, padding=2, groups=channels)
+        self.pointwise = nn.Sequential(
+            nn.LayerNorm(channels),
+            nn.Linear(channels, 2 * channels),
+            nn.ReLU(),
+            nn.Linear(2 * channels, channels),
+        )
+
+    def forward(self, cells: torch.Tensor) -> torch.Tensor:
+        change: torch.Tensor = self.pointwise(self.spatial(cells.movedim(-1, 1)).movedim(1, -1))
+        return cells + change
+
+
+class Mixer(nn.Module):
+    """Lets each cell see its neighbours, across the edges of tiles too.
+
+    The rest of `width` is the tile's strongest components, unchanged: they know of much besides
+    people, which teaching needs.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self._kept = width - _MIXED_CHANNELS
+        self.layers = nn.Sequential(
+            nn.Linear(_TILE_CHANNELS + _OVERVIEW_CHANNELS, _MIXED_CHANNELS),
+            *(Block(_MIXED_CHANNELS) for _ in range(_BLOCKS)),
+        )
+
+    def forward(self, cells: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self.layers(cells), cells[..., : self._kept]], dim=-1)
+
+
+class OverviewNetwork(DensityNetwork):
+    """Takes pictures whose sides are multiples of `tile`."""
+
+    def __init__(
+        self, encoder: Encoder, width: int, hidden: int, members: int, sizes: bool, tile: int
+    ) -> None:
+        super().__init__(encoder, width, hidden, members, sizes)
+        self.tile = tile
+        self.of_tiles = nn.Linear(self.channels, _TILE_CHANNELS)
+        self.of_overview = nn.Linear(self.channels, _OVERVIEW_CHANNELS)
+        self.projection = Mixer(width)
+
+    def joined(self, pixels: torch.Tensor) -> torch.Tensor:
+        tiles, whole = self.levels_of_tiles(pixels), self.levels_of_tiles(self._squeezed(pixels))
+        around = self.of_overview(whole).movedim(-1, 1)
+        around = functional.interpolate(around, tiles.shape[1:3], mode="bilinear")
+        return torch.cat([self.of_tiles(tiles), around.movedim(1, -1)], dim=-1)
+
+    def levels_of_tiles(self, pixels: torch.Tensor) -> torch.Tensor:
+        """The encoder's joined levels, with each tile read by itself."""
+        side, cells = self.tile, self.tile // self.stride
+        rows, columns = pixels.shape[1] // side, pixels.shape[2] // side
+        tiles = pixels.reshape(-1, rows, side, columns, side, 3).transpose(2, 3)
+        levels = super().joined(tiles.reshape(-1, side, side, 3))
+        levels = levels.reshape(-1, rows, columns, cells, cells, self.channels).transpose(2, 3)
+        return levels.reshape(-1, rows * cells, columns * cells, self.channels)
+
+    def _squeezed(self, pixels: torch.Tensor) -> torch.Tensor:
+        side = self.tile
+        rows, columns = pixels.shape[1] // side, pixels.shape[2] // side
+        return pixels.float().reshape(-1, side, rows, side, columns, 3).mean(dim=(2, 4))
