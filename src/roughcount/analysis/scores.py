@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roughcount.core.estimate import Estimate
 
@@ -29,25 +30,30 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Scores:
+class Errors:
     photos: int
     mae: float
     rmse: float
     bias: float
     """The mean of count minus label: negative when the model counts low."""
+
+    @staticmethod
+    def between(counts: ArrayLike, labels: ArrayLike) -> "Errors":
+        errors = np.subtract(counts, labels, dtype=np.float64)
+        rmse = float(np.sqrt((errors**2).mean()))
+        return Errors(len(errors), float(np.abs(errors).mean()), rmse, float(errors.mean()))
+
+
+@dataclass(frozen=True)
+class Scores(Errors):
     coverage: float
     """The share of labels inside the range."""
 
     @classmethod
     def of(cls, predictions: Sequence[Prediction]) -> "Scores":
-        errors = np.array([each.error for each in predictions])
-        return cls(
-            photos=len(predictions),
-            mae=float(np.abs(errors).mean()),
-            rmse=float(np.sqrt((errors**2).mean())),
-            bias=float(errors.mean()),
-            coverage=float(np.mean([each.low <= each.label <= each.high for each in predictions])),
-        )
+        errors = cls.between(*zip(*((each.count, each.label) for each in predictions), strict=True))
+        inside = [each.low <= each.label <= each.high for each in predictions]
+        return cls(**vars(errors), coverage=float(np.mean(inside)))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The count map: a grid of non-negative numbers laid evenly over a photo."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,17 @@ def region_shares(
     )
 
 
+def region_sums(
+    maps: Any, regions: ArrayLike, size: tuple[float, float], like: Callable[..., Any] = np.asarray
+) -> Any:
+    """What `maps` (..., rows, columns) count in each of n regions: shape (..., n).
+
+    `like` makes an array of the maps' own kind, such as a tensor's `new_tensor`.
+    """
+    rows, columns = map(like, region_shares(regions, size, maps.shape[-2:]))
+    return ((rows @ maps) * columns).sum(-1)
+
+
 @dataclass(frozen=True, eq=False)
 class CountMap:
     """`cells` (rows, columns; float32; at least 0) covers a photo of `size` (width, height).
@@ -60,8 +72,7 @@ class CountMap:
 
     def region_counts(self, regions: ArrayLike) -> NDArray[np.float64]:
         """The count in each (x, y, width, height) rectangle, partial cells weighted by area."""
-        rows, columns = region_shares(regions, self.size, self.shape)
-        counts: NDArray[np.float64] = ((rows @ self.cells) * columns).sum(axis=1)
+        counts: NDArray[np.float64] = region_sums(self.cells, regions, self.size)
         return counts
 
     def resampled(self, rows: int, columns: int) -> "CountMap":

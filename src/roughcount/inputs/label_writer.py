@@ -1,8 +1,10 @@
 """Writing labelled photos as a table that `read_labels` reads back unchanged."""
 
 import csv
+import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from roughcount.core.labels import LabelledPhoto
 from roughcount.files import atomic_file
@@ -21,35 +23,41 @@ def write_labels(photos: Sequence[LabelledPhoto], table: Path) -> None:
     # A range gets two columns, since a spreadsheet would turn 10-20 into a date.
     header = ["image", *(["low", "high"] if ranges else ["count"])]
     header += [*(RECTANGLE if regions else []), "exact", *(["group"] if groups else [])]
-    folder = table.parent.resolve()
-    names = [_photo_cell(photo.path, folder) for photo in photos]
-    group_cells = [[_text_cell(photo.group or "")] if groups else [] for photo in photos]
+    folder, rows = table.parent.resolve(), [header]
+    for photo in photos:
+        name = photo_cell(_seen_from(folder, photo.path))
+        group = [_text_cell(photo.group or "")] if groups else []
+        for label in photo.labels:
+            numbers = [label.low, label.high] if ranges else [label.low]
+            cells = [format_number(number) for number in (*numbers, *(label.region or ()))]
+            if regions and not label.region:
+                cells += [""] * len(RECTANGLE)
+            rows.append([name, *cells, "yes" if label.exact else "no", *group])
+    write_table(rows, table)
+
+
+def write_table(rows: Sequence[Sequence[str]], table: Path) -> None:
+    """Write a label table's cells as they are, atomically."""
+    delimiter = "\t" if table.suffix.lower() == ".tsv" else ","
+    # Some spreadsheets split rows at semicolons, and would cut an unquoted cell in two.
+    risky = any(";" in cell for row in rows for cell in row)
+    quoting: Literal[0, 1] = csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(rows)
     # Excel needs a byte-order mark to see UTF-8; other programs are better off without one.
-    plain = "".join(names + [photo.group or "" for photo in photos]).isascii()
-    encoding = "utf-8" if plain else "utf-8-sig"
-    with (
-        atomic_file(table) as scratch,
-        scratch.open("w", encoding=encoding, errors="surrogateescape", newline="") as file,
-    ):
-        delimiter = "\t" if table.suffix.lower() == ".tsv" else ","
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-        writer.writerow(header)
-        for photo, name, group in zip(photos, names, group_cells, strict=True):
-            for label in photo.labels:
-                numbers = [label.low, label.high] if ranges else [label.low]
-                cells = [format_number(number) for number in (*numbers, *(label.region or ()))]
-                if regions and not label.region:
-                    cells += [""] * len(RECTANGLE)
-                writer.writerow([name, *cells, "yes" if label.exact else "no", *group])
+    encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
+    with atomic_file(table) as scratch:
+        scratch.write_bytes(text.getvalue().encode(encoding, errors="surrogateescape"))
 
 
-def _photo_cell(path: Path, folder: Path) -> str:
+def photo_cell(name: str) -> str:
+    """With "./" in front, "=1+1.jpg" is the same path but no longer a formula."""
+    return name if name[0].isalnum() or name[0] == "/" else f"./{name}"
+
+
+def _seen_from(folder: Path, path: Path) -> str:
     path = path.parent.resolve() / path.name
-    if not path.is_relative_to(folder):
-        return path.as_posix()
-    name = path.relative_to(folder).as_posix()
-    # With "./" in front, "=1+1.jpg" is the same path but no longer a formula.
-    return name if name[0].isalnum() else f"./{name}"
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _text_cell(text: str) -> str:

@@ -1,5 +1,6 @@
 """The one training loop: fitted to the budget, resumable, on one process or several."""
 
+import io
 import math
 import time
 from dataclasses import asdict, dataclass
@@ -111,8 +112,10 @@ def _save(learner: Learner, optimisers: list[torch.optim.Optimizer], position: _
         "optimisers": [optimiser.state_dict() for optimiser in optimisers],
         "position": asdict(position),
     }
+    # Through Python's own writing, a full disk is an `OSError` that says so.
+    torch.save(state, saved := io.BytesIO())
     with atomic_file(learner.job.workspace.checkpoint) as scratch:
-        torch.save(state, scratch)
+        scratch.write_bytes(saved.getbuffer())
     learner.job.save_clock()
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from roughcount.core.count_map import region_shares
+from roughcount.core.count_map import region_sums
 from roughcount.core.labels import LabelledPhoto
 
 _FEWEST_TILES = 4
@@ -110,13 +110,5 @@ class Targets:
 
     def sums(self, maps: torch.Tensor) -> torch.Tensor:
         """What `maps` (..., rows, columns) count in each region: shape (..., n)."""
-        return region_sums(maps, self.regions, self.size)
-
-
-def region_sums(
-    maps: torch.Tensor, regions: NDArray[np.float64], size: tuple[float, float]
-) -> torch.Tensor:
-    """`CountMap.region_counts` with a gradient, for maps that cover a picture of `size`."""
-    shares = region_shares(regions, size, (maps.shape[-2], maps.shape[-1]))
-    rows, columns = (torch.from_numpy(each).float().to(maps.device) for each in shares)
-    return ((rows @ maps) * columns).sum(dim=-1)
+        sums: torch.Tensor = region_sums(maps, self.regions, self.size, maps.float().new_tensor)
+        return sums

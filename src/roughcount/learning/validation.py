@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import median_abs_deviation
 
+from roughcount.analysis.scores import Errors
 from roughcount.core.count_map import CountMap
 from roughcount.counting.card import Validation
 from roughcount.counting.ranges import FEWEST_PHOTOS, Calibration, calibrate
@@ -56,7 +57,7 @@ class HeldOut:
 
     @property
     def mae(self) -> float:
-        return float(np.abs(self.counts - self.labels).mean())
+        return Errors.between(self.counts, self.labels).mae
 
     def unseen(self, seen: frozenset[str]) -> "HeldOut | None":
         """Without the photos in `seen`, or `None` if that leaves too few to go by."""
@@ -70,13 +71,9 @@ class HeldOut:
         return calibrate(self.counts.tolist(), self.labels.tolist(), self.features)
 
     def scores(self, constant: float, parent_mae: float | None) -> Validation:
-        errors = self.counts - self.labels
         return Validation(
-            photos=len(errors),
-            mae=self.mae,
-            rmse=float(np.sqrt((errors**2).mean())),
-            bias=float(errors.mean()),
-            constant_mae=float(np.abs(self.labels - constant).mean()),
+            **vars(Errors.between(self.counts, self.labels)),
+            constant_mae=Errors.between(constant, self.labels).mae,
             parent_mae=parent_mae,
         )
 

@@ -1,13 +1,11 @@
 """The label table that the Teach tab fills. People may edit it in a spreadsheet meanwhile."""
 
-import csv
-import io
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 from roughcount.errors import InputError
-from roughcount.files import write_text
+from roughcount.inputs.label_writer import photo_cell, write_table
 from roughcount.inputs.table_columns import read_header
 from roughcount.inputs.table_files import read_sheet
 from roughcount.inputs.typed_counts import format_number, parse_count
@@ -51,21 +49,16 @@ class Guesses:
                 if not own:
                     rows.append([""] * len(header))
                 row = own[-1] if own else rows[-1]
-                # With "./" in front, "=1+1.jpg" is the same path but no longer a formula.
-                cells = {"image": photo if photo[0].isalnum() else f"./{photo}", "exact": ""}
-                cells |= {
+                cells = {
+                    "image": photo_cell(photo),
+                    "exact": "",
                     "low": bounds[0],
                     "high": bounds[1],
                     "count": " to ".join(dict.fromkeys(bounds)),
                 }
                 for role in cells.keys() & roles.keys():
                     row[roles[role]] = cells[role]
-            text = io.StringIO()
-            csv.writer(text, quoting=csv.QUOTE_ALL).writerows([header, *rows])
-            # Excel needs a byte-order mark to see UTF-8.
-            write_text(
-                self.table, ("" if text.getvalue().isascii() else "\ufeff") + text.getvalue()
-            )
+            write_table([header, *rows], self.table)
 
     def _load(self) -> tuple[list[str], dict[str, int], list[list[str]]]:
         header, rows = _HEADER, []

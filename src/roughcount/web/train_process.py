@@ -10,8 +10,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from roughcount.analysis.scores import Errors
 from roughcount.counting.card import fingerprint
 from roughcount.errors import RoughcountError
 from roughcount.inputs.label_table import read_labels
@@ -45,8 +44,8 @@ def compare(
         old_error, new_error, photos = old.card.history[-1].validation.mae, scores.mae, held_out
     else:
         old_error = evaluate_photos(photos, old, progress).scores.mae
-        errors = [result.held_out[photo.path] - photo.total().count for photo in photos]
-        new_error = float(np.abs(errors).mean())
+        counts = [result.held_out[photo.path] for photo in photos]
+        new_error = Errors.between(counts, [photo.total().count for photo in photos]).mae
     return {
         "photos": len(photos),
         "old": old_error,

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from roughcount.learning.targets import region_sums
+from roughcount.core.count_map import region_sums
 
 _SMALLEST_FIRST_SIDE = 0.5
 
@@ -30,5 +30,8 @@ def rank_maps(
     maps: torch.Tensor, regions: int, ratio: float, margin: float, random: np.random.Generator
 ) -> torch.Tensor:
     """The mean ranking loss of signed `maps` (tiles, rows, columns), with new regions for each."""
-    counts = [region_sums(each, nested_regions(regions, ratio, random), (1, 1)) for each in maps]
+    counts = [
+        region_sums(each, nested_regions(regions, ratio, random), (1, 1), each.float().new_tensor)
+        for each in maps
+    ]
     return ranking_loss(torch.stack(counts), margin).mean()
