@@ -13,6 +13,7 @@ from roughcount.errors import InputError, ModelError, RoughcountError, TrainingE
 if TYPE_CHECKING:
     from roughcount.core.count_map import CountMap
     from roughcount.core.estimate import Estimate
+    from roughcount.counting.folder import available_models
     from roughcount.inputs.conversion import convert
     from roughcount.learning.training import train
     from roughcount.pipeline.counter import Counter, load
@@ -26,6 +27,7 @@ __all__ = [
     "ModelError",
     "RoughcountError",
     "TrainingError",
+    "available_models",
     "convert",
     "evaluate",
     "load",
@@ -37,6 +39,7 @@ _HOMES = {
     "CountMap": "core.count_map",
     "Counter": "pipeline.counter",
     "Estimate": "core.estimate",
+    "available_models": "counting.folder",
     "convert": "inputs.conversion",
     "evaluate": "pipeline.evaluation",
     "load": "pipeline.counter",
@@ -45,6 +48,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("roughcount")
     if name not in _HOMES:
         raise AttributeError(f"module 'roughcount' has no attribute {name!r}")
     return getattr(import_module(f"roughcount.{_HOMES[name]}"), name)

@@ -1,11 +1,15 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
+import hashlib
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from roughcount.errors import RoughcountError
 
 
 def is_device(path: Path) -> bool:
@@ -13,11 +17,50 @@ def is_device(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
-def replace_keeping_mode(source: Path, target: Path) -> None:
-    """A file that was private stays so."""
-    if target.is_file():
-        shutil.copymode(target, source)
-    source.replace(target)
+def check_writable(target: Path, folder: bool = False) -> None:
+    """Fail before the work is done if `target` could not be written after it."""
+    try:
+        if target.exists() and target.is_dir() != folder:
+            kind = "file" if folder else "folder"
+            raise RoughcountError(f"{target} is a {kind}. Give another name.")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise RoughcountError(f"{target} cannot be written: permission denied.")
+        if not is_device(target):
+            places = [target.resolve()] * folder + list(target.resolve().parents)
+            tempfile.TemporaryFile(dir=next(each for each in places if each.exists())).close()
+    except OSError as error:
+        raise cannot_write(target, error) from error
+
+
+def cannot_write(target: Path, error: OSError) -> RoughcountError:
+    return RoughcountError(f"{target} cannot be written: {str(error.strerror).lower()}.")
+
+
+class Draft:
+    """A hidden file beside `target`, which takes its place on `commit`."""
+
+    def __init__(self, target: Path) -> None:
+        self._target = target.resolve()
+        self._target.parent.mkdir(parents=True, exist_ok=True)
+        self._prefix = "." + hashlib.sha256(os.fsencode(self._target.name)).hexdigest()[:8]
+        # The suffix is kept because Pillow and PyAV choose a format by it.
+        name = f"{self._prefix}{uuid.uuid4().hex[:12]}.part{self._target.suffix}"
+        self.path = self._target.with_name(name)
+
+    def commit(self) -> None:
+        with self.path.open("rb+") as written:
+            os.fsync(written.fileno())
+        if self._target.is_file():
+            shutil.copymode(self._target, self.path)  # A file that was private stays so.
+        self.path.replace(self._target)
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def discard_others(self) -> None:
+        """Remove what killed runs left. Only the `sole_writer` may."""
+        for stale in self._target.parent.glob(f"{self._prefix}*.part*"):
+            stale.unlink()
 
 
 @contextmanager
@@ -26,20 +69,39 @@ def atomic_file(target: Path) -> Iterator[Path]:
     if is_device(target):
         yield target
         return
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # The suffix is kept because Pillow and PyAV choose a format by it.
-    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.part{target.suffix}")
+    draft = Draft(target)
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        replace_keeping_mode(scratch, target)
+        yield draft.path
+        draft.commit()
     finally:
-        scratch.unlink(missing_ok=True)
+        draft.discard()
 
 
 def write_text(target: Path, text: str) -> None:
     """Write UTF-8 atomically. Bytes of a file name that are not text are spelled out."""
     with atomic_file(target) as scratch:
         scratch.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def hidden_beside(target: Path, suffix: str) -> Path:
+    """Such as `.counts.csv.lock`."""
+    return target.resolve().with_name(f".{target.resolve().name}{suffix}")
+
+
+@contextmanager
+def sole_writer(target: Path) -> Iterator[None]:
+    """Refuse a second run onto `target`. The lock ends with its process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    path = hidden_beside(target, ".lock")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise RoughcountError(f"Another run is writing to {target}.") from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows refuses, and removes it on release.
+                path.unlink()

@@ -15,6 +15,10 @@ class Progress:
     def note(self, message: str) -> None:
         """Something that the user should read."""
 
+    def warn(self, message: str) -> None:
+        """A failed input or an event, which should stand out."""
+        self.note(message)
+
     def track(self, stage: str, items: Sequence[Item]) -> Iterator[Item]:
         for done, item in enumerate(items):
             self.update(stage, done / len(items))

@@ -5,12 +5,15 @@ import signal
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
+from PIL import Image
 from support.commands import json_lines, run, start, wait_for
 from support.ink import save_squares, squares
 from support.videos import Camera, write_video
 
+from roughcount.inputs.drawn_scene import draw_scene
 from roughcount.inputs.video import Video
 
 LEFT = {"points": [[0, 0], [16, 0], [16, 192], [0, 192]], "area_m2": 6}
@@ -70,11 +73,17 @@ def test_csv_keeps_names_as_text_and_has_columns_for_zones(count, tmp_path):
         (["--model", "nowhere"], "not a model folder"),
         (["--zones", "nowhere.json"], "no such file"),
         (["--every", "0"], "--every"),
+        (["--output", "labels.csv"], "--overwrite"),
+        (["--output", "labels.csv/out.csv"], "cannot be written"),
+        (["--output", "out.csv", "--chart", "labels.csv/a.svg"], "cannot be written"),
+        (["--output", "out.csv", "--heatmaps", "labels.csv"], "is a file"),
+        (["--limit", "total=5"], "date and time"),
     ],
 )
 def test_a_command_that_cannot_start_changes_nothing(count, tmp_path, arguments, message):
     save_squares(tmp_path / "a.png", 1)
     write_zones(tmp_path, "gate")
+    (tmp_path / "labels.csv").write_text("path,count,low,high\na.png,1,1,1\n")
     before = {each: each.read_bytes() for each in tmp_path.iterdir()}
     result = count("a.png", *arguments)
     assert (result.returncode, result.stdout) == (2, "")
@@ -130,6 +139,42 @@ def test_a_stream_that_refuses_is_an_error_without_the_password(count):
     assert result.returncode == 1
     assert "refused" in json_lines(result.stdout)[0]["error"]
     assert "s3cret" not in result.stdout + result.stderr
+
+
+def test_records_name_their_model_and_give_a_clock_marks_and_blackouts(count, tmp_path):
+    save_squares(tmp_path / "gate_20260501_183000.png", 30)
+    Image.new("RGB", (320, 192)).save(tmp_path / "dead.jpg")
+    dead, seen = json_lines(count(".", "--format=jsonl", "--points").stdout)
+    assert (seen["model"], seen["clock"]) == ("ink", "2026-05-01T18:30:00.000")
+    assert len(seen["points"]) == 30 and max(x for x, _ in seen["points"]) <= 48
+    assert (dead["count"], dead["blackout"], dead["points"]) == (0, True, [])
+
+
+def test_photos_and_video_each_get_their_default_model(tmp_path):
+    picture = draw_scene(20, 0).image.resize((160, 120))
+    picture.save(tmp_path / "a.jpg")
+    write_video(tmp_path / "b.mp4", [picture])
+    records = json_lines(run("count", tmp_path, "--format=jsonl").stdout)
+    assert [each["model"] for each in records] == ["bundled", "fast"]
+
+
+def test_limits_and_a_chart_on_snapshots_follow_each_folder_s_clock(count, tmp_path):
+    # The names sort otherwise than the clocks, and a dead camera must not clear the alarm.
+    for minute, number in enumerate([20, 60, 60, 0, 0, 60, 20, 20]):
+        save_squares(tmp_path / f"hall/{9 - minute}_20260501_18{minute:02}00.png", number)
+    save_squares(tmp_path / "yard/20260501_180000.png", 60)
+    result = count("hall", "yard", "--limit=total=50", "--chart=a.svg", "--format=jsonl")
+    events = [
+        (each["clock"][11:16], event["state"])
+        for each in json_lines(result.stdout)
+        for event in each.get("events", ())
+    ]
+    assert events == [("18:02", "above"), ("18:07", "clear")]
+    assert ">hall<" in (tmp_path / "a.svg").read_text()
+
+
+def test_version():
+    assert run("--version").stdout == f"roughcount {version('roughcount')}\n"
 
 
 def test_help_loads_nothing_heavy():

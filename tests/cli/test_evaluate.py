@@ -32,6 +32,17 @@ def test_scores_worked_out_by_hand(tmp_path):
     assert report.count('src="data:image/jpeg') == 3
 
 
+def test_predictions_do_not_replace_another_table(ink_model, tmp_path):
+    save_squares(tmp_path / "a.png", 10)
+    for name in ("test.csv", "train.csv"):
+        (tmp_path / name).write_text("image,count\na.png,10\n")
+    result = run(
+        "evaluate", "test.csv", "--model", ink_model, "--predictions=train.csv", cwd=tmp_path
+    )
+    assert result.returncode == 2 and "--overwrite" in result.stderr
+    assert (tmp_path / "train.csv").read_text() == "image,count\na.png,10\n"
+
+
 def test_rectangles_are_scored_where_they_lie(ink, tmp_path):
     save_squares(tmp_path / "a.png", 24)
     (tmp_path / "t.csv").write_text("image,count,x,y,width,height\na.png,10,16,0,64,192\n")

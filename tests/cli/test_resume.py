@@ -51,13 +51,11 @@ def test_a_killed_run_ends_with_the_files_of_an_unbroken_one(count, ink_model, t
     options = ["in", "--zones=zones.json", "--heatmaps=heat", "--limit=left=5", "--hold=0"]
     options += ["--start=2026-05-01T18:30+02:00", "--chart=chart.svg"]
 
-    journal = tmp_path / ".out.csv.resume"
+    output = tmp_path / "out.csv"
     process = start("count", "--model", ink_model, *options, "--output=out.csv", cwd=tmp_path)
-    wait_for(lambda: journal.exists() and journal.read_text().count("\n") > 3)
+    wait_for(lambda: output.exists() and output.read_text().count("\n") > 8)
     process.kill()
     process.wait()
-    with journal.open("a") as file:
-        file.write('{"file": ["in/')
     next((tmp_path / "heat").glob("1-*")).unlink()
 
     assert "Resuming" in count(*options, "--output=out.csv", "--resume").stderr
@@ -66,6 +64,13 @@ def test_a_killed_run_ends_with_the_files_of_an_unbroken_one(count, ink_model, t
     chart = (tmp_path / "chart.svg").read_text()
     assert (tmp_path / "out.csv").read_text() == count(*options, "--format=csv").stdout
     assert chart == (tmp_path / "chart.svg").read_text()
+
+
+def test_a_damaged_resume_file_costs_only_time(count, tmp_path):
+    save_squares(tmp_path / "a.png", 4)
+    (tmp_path / ".out.jsonl.resume").write_text("not a database\n" * 20)
+    assert count("a.png", "--output=out.jsonl", "--resume").returncode == 0
+    assert "1 of 1" in count("a.png", "--output=out.jsonl", "--resume").stderr
 
 
 def test_resuming_needs_an_output(count, tmp_path):

@@ -6,8 +6,6 @@ from support.commands import run
 from support.ink import save_squares
 
 import roughcount
-from roughcount.inputs.discovery import discover
-from roughcount.pipeline.batch import Batch
 
 HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
@@ -39,7 +37,6 @@ def test_batches_give_each_photo_its_own_count(ink_model, tmp_path, monkeypatch)
         counter.model.graph, "_run", lambda batch: sizes.append(len(batch)) or real(batch)
     )
 
-    records = [record for _, record, _ in Batch(counter).run(list(discover([tmp_path])))]
-    counts = [each.estimate and each.estimate.count for each in records]
+    counts = [each.to_dict().get("count") for each in counter.stream(tmp_path)]
     assert counts == [None if number == 4 else number for number in range(1, 30)]
     assert max(sizes) == 3

@@ -8,11 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.ink import SIZE, squares
 
-from roughcount.analysis.records import Record
-from roughcount.outputs.heatmaps import heat_layer
-from roughcount.outputs.result_file import ResultFile
-from roughcount.outputs.rows import csv_line
-from roughcount.outputs.text import rounded, running_time
+from roughcount.core.drawing import heat_layer
+from roughcount.core.text import rounded, running_time
+from roughcount.outputs.charts import COLOURS
+from roughcount.outputs.rows import Table, csv_line
 from roughcount.outputs.time_chart import TimeChart
 
 
@@ -54,24 +53,24 @@ def test_heat_lies_where_the_count_is_and_an_empty_map_is_clear(ink):
     assert np.array(heat_layer(ink.count(squares(0)).map, SIZE))[..., 3].max() == 0
 
 
-def test_a_long_chart_stays_small_keeps_its_peak_and_breaks_at_a_gap(ink):
-    chart, estimate = TimeChart(every=1), ink.count(squares(10))
+def test_a_long_chart_stays_small_keeps_its_peak_and_breaks_at_a_gap():
+    chart = TimeChart(every=1)
     for second in [*range(10_000), *range(15_000, 20_000)]:
-        smoothed = 690.0 if second == 777 else 10.0
-        chart.add(Record("<b>.mp4", estimate, time=float(second), smoothed=smoothed))
-    svg = ElementTree.fromstring(chart.svg())
-    texts = [each.text for each in svg.findall("{*}text")]
-    lines = [each for each in svg.findall("{*}polyline") if each.get("stroke-width") == "2"]
-    assert "<b>.mp4" in texts and "700" in texts
-    assert len(lines) == 2
-    assert sum(len(each.get("points").split()) for each in lines) <= 2000
+        count = 690.0 if second == 777 else 10.0 + second % 7
+        chart.add({"path": "_$<b>$.mp4", "time": second, "count": count, "low": 5, "high": 20})
+    svg = ElementTree.fromstring(text := chart.svg())
+    assert {"_$<b>$.mp4", "700"} <= {each.text for each in svg.findall(".//{*}text")}
+    line = next(each for each in svg.findall(".//{*}path[@clip-path]") if _is_count_line(each))
+    assert line.get("d").count("M") == 2
+    assert len(text) < 200_000
 
 
-def test_an_unfinished_run_leaves_the_earlier_result_alone(tmp_path):
-    (target := tmp_path / "counts.csv").write_text("earlier")
-    with pytest.raises(KeyboardInterrupt), ResultFile(target) as file:
-        file.write("header\n")
-        file.write("row\n")
-        raise KeyboardInterrupt
-    assert target.read_text() == "earlier"
-    assert file.location.read_text() == "header\nrow\n"
+def _is_count_line(path):
+    return f"fill: none; stroke: {COLOURS[0]}" in path.get("style")
+
+
+def test_a_table_names_the_time_zone_and_the_cautions():
+    record = {"path": "a.jpg", "count": 3, "low": 2, "high": 4, "cautions": ["too_small"]}
+    zoned = Table(video=False).row(record | {"clock": "2026-05-01T18:30:00.000+02:00"})
+    assert zoned.endswith("a.jpg  2026-05-01 18:30:00 UTC+02:00  [people too small]\n")
+    assert "18:30:00 local time" in Table(video=False).row(record | {"clock": "2026-05-01T18:30"})

@@ -1,21 +1,18 @@
-"""What a run of frames adds to their counts: smoothing, events, and noticing a dead camera."""
+"""What a run of pictures adds to their counts: smoothing, and events."""
 
+import math
 from collections import defaultdict, deque
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
 from statistics import median
 
-import numpy as np
-from PIL import Image
-
-from roughcount.analysis.records import Event, Record
-
-WHOLE_PICTURE = "total"
+from roughcount.core.estimate import Estimate
+from roughcount.core.findings import WHOLE_PICTURE, Event, Fault, Record, parts
 
 _SMOOTHED_FRAMES = 5
 _CLEAR_SHARE = 0.9
-_FLAT_SPREAD = 8
-_DARK_LEVEL = 40
 
 
 def longest_pause(every: float) -> float:
@@ -23,74 +20,93 @@ def longest_pause(every: float) -> float:
     return 3 * max(every, 1.0)
 
 
-def is_blacked_out(image: Image.Image) -> bool:
-    """Whether a frame is flat, or dark and flat apart from a caption such as a burnt-in clock."""
-    grey = np.array(image.convert("L").resize((160, 120), Image.Resampling.BOX))
-    darkest, dark, bright, brightest = np.percentile(grey, (0, 4, 96, 100))
-    dark_and_flat = bright - dark <= _FLAT_SPREAD and bright <= _DARK_LEVEL
-    return bool(dark_and_flat or brightest - darkest <= _FLAT_SPREAD)
+class Alarms:
+    """Each changes state only after `hold` seconds on the other side of its limit."""
 
+    def __init__(self, limits: Mapping[str, float], hold: float, above: Iterable[str] = ()) -> None:
+        self._limits, self._hold = limits, hold
+        self.above = set(above) & set(limits)
+        """The zones whose alarm is on."""
+        self._crossed_at: dict[str, float] = {}
 
-@dataclass
-class _Alarm:
-    """Changes state only after `hold` seconds on the other side, and clears below its limit."""
+    def interrupt(self) -> None:
+        """A gap restarts the wait, and leaves each alarm as it is."""
+        self._crossed_at.clear()
 
-    zone: str
-    limit: float
-    hold: float
-    above: bool = False
-    crossed_at: float | None = None
-
-    def update(self, time: float, count: float) -> Event | None:
-        crossed = count <= _CLEAR_SHARE * self.limit if self.above else count > self.limit
-        if not crossed:
-            self.crossed_at = None
-            return None
-        if self.crossed_at is None:
-            self.crossed_at = time
-        if time - self.crossed_at < self.hold:
-            return None
-        self.above, self.crossed_at = not self.above, None
-        return Event(self.zone, "above" if self.above else "clear", self.limit)
+    def update(self, time: float, counts: Mapping[str | None, float]) -> list[Event]:
+        """`counts` has the whole picture under `None`."""
+        events = []
+        for zone, limit in self._limits.items():
+            count = counts[None if zone == WHOLE_PICTURE else zone]
+            if not (count <= _CLEAR_SHARE * limit if zone in self.above else count > limit):
+                self._crossed_at.pop(zone, None)
+            elif time - self._crossed_at.setdefault(zone, time) >= self._hold:
+                del self._crossed_at[zone]
+                self.above ^= {zone}
+                events.append(Event("above" if zone in self.above else "clear", zone, limit))
+        return events
 
 
 class Timeline:
-    """Takes one video's records in order. It looks only backwards, so rows never wait."""
+    """Takes one video's estimates in order. It looks only backwards, so rows never wait."""
 
-    def __init__(
-        self, every: float, limits: Mapping[str, float] | None = None, hold: float = 0
-    ) -> None:
-        self._gap = longest_pause(every)
-        self._alarms = [_Alarm(zone, limit, hold) for zone, limit in (limits or {}).items()]
+    def __init__(self, every: float, alarms: Alarms, fault: Fault | None = None) -> None:
+        self.alarms, self.fault = alarms, fault
+        self._pause = longest_pause(every)
         self._recent: dict[str | None, deque[float]] = defaultdict(
             lambda: deque(maxlen=_SMOOTHED_FRAMES)
         )
         self._last_time = 0.0
 
-    def add(self, record: Record) -> Record:
-        assert record.time is not None
-        if record.estimate is None or record.time - self._last_time > self._gap:
+    def add(
+        self, estimate: Estimate, fault: Fault | None = None, reason: str | None = None
+    ) -> Estimate:
+        """`fault` is what is wrong with a live camera. Each change of it is an event."""
+        assert estimate.time is not None
+        events = [Event(fault or "back", reason=reason)] if fault != self.fault else []
+        if not estimate.counted or estimate.time - self._last_time > self._pause:
             self._recent.clear()
-            for alarm in self._alarms:
-                alarm.crossed_at = None
-        self._last_time = record.time
-        if record.estimate is None:
-            return record
+            self.alarms.interrupt()
+        self._last_time, self.fault = estimate.time, fault
+        if not estimate.counted:
+            return replace(estimate, events=tuple(events))
 
-        whole = self._smooth(None, record.estimate.count)
-        by_zone = {name: self._smooth(name, zone.count) for name, zone in record.zones.items()}
-        events = [
-            alarm.update(record.time, by_zone.get(alarm.zone, whole)) for alarm in self._alarms
-        ]
-        return replace(
-            record,
-            smoothed=whole,
-            zones={
-                name: replace(zone, smoothed=by_zone[name]) for name, zone in record.zones.items()
-            },
-            events=tuple(event for event in events if event),
-        )
+        smoothed: dict[str | None, float] = {None: self._smooth(None, estimate.count)}
+        zones = {}
+        for name, zone in estimate.zones.items():
+            smoothed[name] = self._smooth(name, zone.count)
+            zones[name] = replace(zone, smoothed=smoothed[name])
+        events += self.alarms.update(estimate.time, smoothed)
+        return replace(estimate, smoothed=smoothed[None], zones=zones, events=tuple(events))
 
     def _smooth(self, zone: str | None, count: float) -> float:
         self._recent[zone].append(count)
         return median(self._recent[zone])
+
+
+def camera_of(record: Record) -> str:
+    """A video or stream is a camera, and so is a folder of snapshots."""
+    return str(record["path"] if "time" in record else Path(record["path"]).parent)
+
+
+class SnapshotAlarms:
+    """Limits on photos that have a clock. They lie minutes apart, so they are not smoothed."""
+
+    def __init__(self, limits: Mapping[str, float], hold: float) -> None:
+        self._cameras: dict[str, tuple[Alarms, deque[float]]] = defaultdict(
+            lambda: (Alarms(limits, hold), deque(maxlen=_SMOOTHED_FRAMES + 1))
+        )
+
+    def events(self, record: Record) -> list[Event]:
+        """Give it each folder's photos in the order of their clocks."""
+        if "time" in record or "clock" not in record or "error" in record:
+            return []
+        alarms, times = self._cameras[camera_of(record)]
+        time = datetime.fromisoformat(record["clock"]).timestamp()
+        usual = (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else math.inf
+        if record.get("blackout") or (times and time - times[-1] > longest_pause(usual)):
+            alarms.interrupt()
+        times.append(time)
+        if record.get("blackout"):
+            return []
+        return alarms.update(time, {name: part["count"] for name, part in parts(record).items()})

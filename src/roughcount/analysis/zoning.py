@@ -1,5 +1,6 @@
 """Counts per zone: each cell of the map is shared out by area."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -7,9 +8,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from roughcount.analysis.records import ZoneCount
 from roughcount.core.count_map import CountMap
+from roughcount.core.drawing import Outlines
 from roughcount.core.estimate import Estimate
+from roughcount.core.findings import ZoneCount
 from roughcount.errors import InputError
 from roughcount.inputs.zones import Zones
 
@@ -27,7 +29,7 @@ class _Shares:
 
 class Zoning:
     def __init__(self, zones: Zones) -> None:
-        self.zones = zones
+        self._zones = zones
         outlines = {name: shapely.Polygon(zone.points) for name, zone in zones.zones.items()}
         self._excluded = shapely.union_all(
             [outlines[name] for name, zone in zones.zones.items() if zone.exclude]
@@ -37,36 +39,41 @@ class Zoning:
             for name, zone in zones.zones.items()
             if not zone.exclude
         }
+        self._drawn = Outlines(
+            zones.size,
+            {name: zone.points for name, zone in zones.zones.items()},
+            frozenset(zones.zones.keys() - self._counted.keys()),
+            {name: line.points for name, line in zones.lines.items()},
+        )
         self._shares_on = lru_cache(maxsize=4)(self._compute_shares)
 
-    @property
-    def names(self) -> list[str]:
-        """The zones that get a count."""
-        return list(self._counted)
-
-    def apply(self, estimate: Estimate, name: str) -> tuple[Estimate, dict[str, ZoneCount]]:
-        """The estimate without its excluded zones, and the count of each other zone."""
-        (width, height), (drawn_width, drawn_height) = estimate.map.size, self.zones.size
+    def apply(self, estimate: Estimate) -> Estimate:
+        """The estimate without its excluded zones, and with the count of each other zone."""
+        if not estimate.counted:
+            unknown = dict.fromkeys(self._counted, ZoneCount(math.nan, math.nan, math.nan))
+            return replace(estimate, zones=unknown, outlines=self._drawn)
+        (width, height), (drawn_width, drawn_height) = estimate.map.size, self._zones.size
         if abs(width / height * drawn_height / drawn_width - 1) > _SHAPE_TOLERANCE:
             raise InputError(
-                f"{name}: the picture is {width} x {height}, but the zones were drawn on "
-                f"{drawn_width:g} x {drawn_height:g}, which is another shape"
+                f"{estimate.path or 'the photo'}: the picture is {width} x {height}, but the zones "
+                f"were drawn on {drawn_width:g} x {drawn_height:g}, which is another shape"
             )
         cells = estimate.map.cells.ravel()
         excluded, counted = self._shares_on(estimate.map.shape)
         zones = {}
         for zone, part in counted.items():
-            count, area = float(cells[part.cells] @ part.shares), self.zones.zones[zone].area_m2
-            low, high = estimate.part_range(count)
-            zones[zone] = ZoneCount(count, low, high, count / area if area else None)
+            count, area = float(cells[part.cells] @ part.shares), self._zones.zones[zone].area_m2
+            zones[zone] = ZoneCount(
+                count, *estimate.part_range(count), count / area if area else None
+            )
 
         kept = cells.copy()
         kept[excluded.cells] *= 1 - excluded.shares
         count_map = CountMap(kept.reshape(estimate.map.shape), estimate.map.size)
-        return replace(estimate, map=count_map), zones
+        return replace(estimate, map=count_map, zones=zones, outlines=self._drawn)
 
     def _compute_shares(self, shape: tuple[int, int]) -> tuple[_Shares, dict[str, _Shares]]:
-        down, across = self.zones.size[1] / shape[0], self.zones.size[0] / shape[1]
+        down, across = self._zones.size[1] / shape[0], self._zones.size[0] / shape[1]
         rows, columns = np.indices(shape).reshape(2, -1)
         boxes = shapely.box(
             columns * across, rows * down, (columns + 1) * across, (rows + 1) * down

@@ -34,6 +34,9 @@ class _TerminalProgress(Progress):
     def note(self, message: str) -> None:
         console.print(message)
 
+    def warn(self, message: str) -> None:
+        console.print(message, style="yellow")
+
 
 @contextmanager
 def terminal_progress(bar: bool = True) -> Iterator[Progress]:

@@ -1,6 +1,8 @@
-"""`roughcount count`: its options. The work is in `count_run`, which loads only when it runs."""
+"""`roughcount count`: its options. The work is in `pipeline.job`, which loads when it runs."""
 
 import math
+import signal
+import sys
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -8,9 +10,10 @@ from typing import Annotated
 
 import typer
 
-from roughcount.cli.options import Device, Model, Processor, option, pairs
+from roughcount.cli.console import terminal_progress
+from roughcount.cli.options import Device, Overwrite, Processor, option, pairs
 
-_VIDEO = "Video"
+_VIDEO = "Video and snapshots"
 _LARGE = "Large archives"
 
 
@@ -32,15 +35,27 @@ def count(
             show_default=False,
         ),
     ],
-    model: Model = None,
+    model: Annotated[
+        str | None,
+        option(
+            'A folder that `train` wrote, "bundled" (default for photos) or "fast" (for video).',
+            None,
+            "--model",
+            metavar="MODEL",
+        ),
+    ] = None,
     result_format: Annotated[
         Format | None,
         option("A table, unless --output ends in .csv or .jsonl.", None, "--format"),
     ] = None,
     output: Annotated[Path | None, option("Write the results here.", metavar="FILE")] = None,
+    overwrite: Overwrite = False,
     heatmaps: Annotated[
         Path | None, option("Draw where the people stand, for each input.", metavar="DIR")
     ] = None,
+    points: Annotated[
+        bool, option("Add a mark for each person to CSV or JSON Lines.", None, "--points")
+    ] = False,
     zones: Annotated[
         Path | None, option("Also count in the polygons of this JSON file.", metavar="FILE")
     ] = None,
@@ -65,6 +80,9 @@ def count(
         float,
         option("How long it must stay there. The default is 5.", _VIDEO, metavar="SECONDS"),
     ] = 5.0,
+    ca_file: Annotated[
+        Path | None, option("Trust this certificate, such as a camera's.", _VIDEO, metavar="FILE")
+    ] = None,
     device: Device = Processor.CPU,
     resume: Annotated[
         bool, option("Skip the files that the last run to this --output did.", _LARGE, "--resume")
@@ -96,17 +114,28 @@ def count(
         raise typer.BadParameter("the chart is SVG, so end its name in .svg", param_hint="--chart")
     chosen = result_format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
 
-    from roughcount.cli import count_run
+    from roughcount.pipeline.job import Job
+    from roughcount.pipeline.recorder import Recorder
+    from roughcount.pipeline.settings import Settings, load_zones
 
-    count_run.run(
+    settings = Settings(load_zones(zones), every, duration, started, limits, hold, ca_file)
+    job = Job(
         paths,
+        Recorder(settings, heatmaps, points),
         model,
-        zones,
-        count_run.Destinations(chosen or Format.TABLE, output, heatmaps, chart),
-        count_run.Means(device.value, cluster, resume),
-        every=every,
-        duration=duration,
-        start=started,
-        limits=limits,
-        hold=hold,
+        format=chosen or Format.TABLE,
+        output=output,
+        overwrite=overwrite,
+        chart=chart,
+        protected=[zones, ca_file],
+        device=device.value,
+        cluster=cluster,
+        resume=resume,
     )
+    # A service manager stops a stream with this signal, and deserves whole files as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Rows on a terminal are their own progress, and a bar would be drawn over them.
+    with terminal_progress(bool(output) or not sys.stdout.isatty()) as progress:
+        failures = job.run(progress)
+    if failures:
+        raise typer.Exit(1)

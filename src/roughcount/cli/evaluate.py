@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from roughcount.cli.console import console, terminal_progress
-from roughcount.cli.options import Device, Model, Processor, Where, option
+from roughcount.cli.options import Device, Model, Overwrite, Processor, Where, option
 
 
 class Format(StrEnum):
@@ -30,6 +30,7 @@ def evaluate(
     predictions: Annotated[
         Path | None, option("Write each photo's label, count and range.", metavar="FILE.csv")
     ] = None,
+    overwrite: Overwrite = False,
     where: Where = None,
     device: Device = Processor.CPU,
 ) -> None:
@@ -40,16 +41,17 @@ def evaluate(
 
         roughcount evaluate test.csv --model my-model --report report.html
     """
-    from roughcount.cli.destinations import check_destinations
     from roughcount.files import write_text
     from roughcount.inputs.label_table import parse_where
     from roughcount.outputs import scores
-    from roughcount.outputs.report import report_html
+    from roughcount.outputs.destinations import check_destinations, first_line, not_results
     from roughcount.pipeline import evaluation
     from roughcount.pipeline.counter import load
 
     counter = load(model, device.value)
     check_destinations([report, predictions], [labels, *counter.folder.path.iterdir()])
+    if predictions and not overwrite and first_line(predictions) not in (None, scores.CSV_HEADER):
+        raise not_results(predictions)
     with terminal_progress() as progress:
         result = evaluation.evaluate(
             labels, counter, where=parse_where(where or []), progress=progress
@@ -63,6 +65,8 @@ def evaluate(
     if predictions:
         write_text(predictions, scores.predictions_csv(result))
     if report:
-        write_text(report, report_html(result, counter.folder.path.resolve().name, labels.name))
+        from roughcount.outputs.report import report_html
+
+        write_text(report, report_html(result, counter.model.name, labels.name))
     if result.failures:
         raise typer.Exit(1)

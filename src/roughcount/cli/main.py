@@ -2,9 +2,11 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+import roughcount
 from roughcount.cli.console import console
 from roughcount.cli.convert import convert
 from roughcount.cli.count import count
@@ -27,6 +29,21 @@ app = typer.Typer(
 )
 for command in (count, train, evaluate, convert, serve, example):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"roughcount {roughcount.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the release.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -20,9 +20,12 @@ Model = Annotated[
     typer.Option(
         "--model",
         metavar="MODEL",
-        help="A model folder that `train` wrote. Without it, the bundled crowd model.",
+        help='"bundled" (the default), "fast", or a model folder that `train` wrote.',
         show_default=False,
     ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a file that holds something else.")
 ]
 Where = Annotated[
     list[str] | None,

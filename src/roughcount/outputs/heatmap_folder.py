@@ -1,52 +1,57 @@
 """The folder that `--heatmaps` names: a picture for each photo, and a video for each video."""
 
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PIL import Image
-
-from roughcount.analysis.records import Record
+from roughcount.core.estimate import Estimate
 from roughcount.files import atomic_file
 from roughcount.inputs.discovery import Item, Kind
-from roughcount.outputs.heatmaps import annotation, heatmap_name, overlaid, preview
+from roughcount.outputs.heatmaps import heatmap_name
 
 if TYPE_CHECKING:
-    from roughcount.inputs.zones import Zones
     from roughcount.outputs.overlay_video import OverlayVideo
 
 
 class HeatmapFolder:
-    def __init__(self, folder: Path, zones: "Zones | None", every: float) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._zones, self._every = folder, zones, every
-        self._video: OverlayVideo | None = None
+    def __init__(self, folder: Path, every: float) -> None:
+        self._folder, self._every = folder, every
+        self._videos: dict[str | None, OverlayVideo] = {}
+        self._closing = ExitStack()
         self._item: Item | None = None
-        self._time = 0.0
 
-    def add(self, item: Item, record: Record, frame: Image.Image | None) -> Record:
-        """Draw the record, and return it with the name of the file."""
-        if item is not self._item:
+    def add(self, item: Item, estimate: Estimate) -> Path | None:
+        """Draw the estimate, and say in which file."""
+        # A file is over when the next input begins. Streams run side by side.
+        if self._item and item is not self._item and self._item.kind is not Kind.STREAM:
             self.close()
         self._item = item
-        if record.error:
-            return record
-        target = self._folder / heatmap_name(item.path, ".jpg" if frame is None else ".mp4")
-        if frame is None:
-            image = preview(item.path)
-            picture = overlaid(image, annotation(record.estimate, image.size, self._zones))
+        if estimate.picture is None:
+            return None
+        if estimate.time is None:
+            target = self._folder / heatmap_name(item.path, ".jpg")
             with atomic_file(target) as scratch:
-                picture.save(scratch, quality=90)
-        else:
-            from roughcount.outputs.overlay_video import OverlayVideo
-
-            source = Path(item.path) if item.kind is Kind.VIDEO else None
-            self._video = self._video or OverlayVideo(target, source, frame.size, self._zones)
-            self._video.add(record, frame)
-            self._time = record.time or 0.0
-        return replace(record, heatmap=str(target))
+                estimate.plot().save(scratch, quality=90)
+            return target
+        if estimate.path not in self._videos:
+            self._videos[estimate.path] = self._start_video(item, estimate)
+        self._videos[estimate.path].add(estimate)
+        return self._videos[estimate.path].target
 
     def close(self) -> None:
-        video, self._video = self._video, None
-        if video:
-            video.close(self._time + self._every)
+        """Complete the videos that are under way."""
+        self._videos.clear()
+        self._closing.close()
+
+    def _start_video(self, item: Item, first: Estimate) -> "OverlayVideo":
+        from roughcount.outputs.overlay_video import OverlayVideo
+
+        source = Path(item.path) if item.kind is Kind.VIDEO else None
+        name = heatmap_name(str(first.path), ".mp4")
+        if first.live:
+            # The rows of a restarted stream are appended, so the earlier video must stay too.
+            started = f"{first.clock:%Y%m%d-%H%M%S}-{len(self._videos) + 1}"
+            name = name.replace("stream", f"stream-{started}", 1)
+        video = OverlayVideo(self._folder / name, source, first.map.size, self._every)
+        self._closing.callback(video.close)
+        return video

@@ -4,19 +4,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import av
 from PIL import Image
 
-from roughcount.analysis.records import Record
+from roughcount.core.drawing import overlaid
+from roughcount.core.estimate import Estimate
 from roughcount.errors import InputError
 from roughcount.files import atomic_file
 from roughcount.inputs.video import Frame, Video
-from roughcount.outputs.heatmaps import annotation, fitted, overlaid
-
-if TYPE_CHECKING:
-    from roughcount.inputs.zones import Zones
+from roughcount.outputs.heatmaps import fitted
 
 _LONGEST_SIDE = 1280
 _TICK = Fraction(1, 1000)
@@ -26,11 +23,11 @@ class OverlayVideo:
     """Every frame of `source` under the latest map. Without a file, the counted frames alone."""
 
     def __init__(
-        self, target: Path, source: Path | None, size: tuple[int, int], zones: "Zones | None"
+        self, target: Path, source: Path | None, size: tuple[int, int], every: float
     ) -> None:
         width, height = fitted(size, _LONGEST_SIDE)
         self._size = (width + width % 2, height + height % 2)  # H.264 needs even sides.
-        self._zones = zones
+        self.target, self._every, self._end = target, every, 0.0
         self._closing = ExitStack()
         scratch = self._closing.enter_context(atomic_file(target))
         self._container = self._closing.enter_context(av.open(f"file:{scratch}", "w", "mp4"))
@@ -43,17 +40,19 @@ class OverlayVideo:
         self._layer: Image.Image | None = None
         self._last_tick = -1
 
-    def add(self, record: Record, image: Image.Image) -> None:
-        assert record.time is not None
-        self._copy_until(record.time)
-        self._layer = annotation(record.estimate, self._size, self._zones)
+    def add(self, estimate: Estimate) -> None:
+        assert estimate.time is not None and estimate.picture is not None
+        self._copy_until(estimate.time)
+        # Marks would jump about, and change their numbers with every count.
+        self._layer = estimate.layer(self._size, marks=False)
+        self._end = estimate.time + self._every
         if self._frames is None:
-            self._write(image, record.time)
+            self._write(estimate.picture(), estimate.time)
 
-    def close(self, end: float) -> None:
-        """Copy the frames before `end` seconds and finish the file."""
+    def close(self) -> None:
+        """Copy the frames that the last map stands for, and finish the file."""
         with self._closing:
-            self._copy_until(end)
+            self._copy_until(self._end)
             self._container.mux(self._stream.encode())
 
     def _copy_until(self, time: float) -> None:

@@ -1,25 +1,48 @@
-"""The file that `--output` names. It only ever holds whole rows."""
+"""The file that `--output` names. It only ever holds whole rows, and loses no earlier ones."""
 
+import csv
 import os
 import uuid
+from io import FileIO
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from roughcount.files import is_device, replace_keeping_mode
+from roughcount.core.findings import Record
+from roughcount.errors import RoughcountError
+from roughcount.files import Draft, atomic_file, cannot_write
+from roughcount.outputs.destinations import first_line, not_results
+from roughcount.outputs.rows import Csv, Rows, rows_of
+from roughcount.progress import Progress
 
 
 class ResultFile:
-    """Rows gather beside `path` and replace it at the end, or earlier through `publish`."""
+    """Open it as the `sole_writer` of `path`.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path.resolve()
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self.location = self._path.with_name(f"{uuid.uuid4().hex[:8]}.partial{self._path.suffix}")
-        if is_device(path):
-            self._path = self.location = path
-        self._file = self.location.open("wb", buffering=0)
-        self._writes = 0
+    A new file gets its rows as they are made. Earlier results are replaced once a run that
+    counted something is complete, or are added to by a live run, which never is.
+    """
+
+    def __init__(
+        self, path: Path, rows: Rows, progress: Progress, *, overwrite: bool, streams: bool
+    ) -> None:
+        earlier = first_line(path)
+        self._earlier = rows_of(earlier) if earlier and not overwrite else None
+        if earlier and not overwrite and not self._earlier:
+            raise not_results(path)
+        if streams and self._earlier and type(self._earlier) is not type(rows):
+            raise RoughcountError(
+                f"{path} holds results in another format, so a stream's rows cannot be added. "
+                "Write to another file, or add --overwrite."
+            )
+        if streams and isinstance(self._earlier, Csv) and isinstance(rows, Csv):
+            rows = Csv(self._earlier.columns + rows.columns)
+        self._path, self._rows, self._progress = path, rows, progress
+        self._draft = Draft(path) if earlier else None
+        if self._draft:
+            self._draft.discard_others()
+        self._file: FileIO | None = None
+        self._counted = False
 
     def __enter__(self) -> Self:
         return self
@@ -27,28 +50,80 @@ class ResultFile:
     def __exit__(
         self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None
     ) -> None:
-        """An unfinished run never replaces an earlier result. Its rows stay at `location`."""
-        if self.location != self._path:
-            os.fsync(self._file.fileno())
-        self._file.close()
-        if self.location == self._path:
+        if self._file:
+            with self._file:
+                os.fsync(self._file.fileno())
+        if not self._draft:
             return
-        if kind is not None and self._writes <= 1:
-            self.location.unlink()
-        elif kind is None or not self._path.exists():
-            self._move_into_place()
+        try:
+            if self._counted and kind is None:
+                self._draft.commit()
+            elif self._counted and kind is KeyboardInterrupt:
+                name = f"{uuid.uuid4().hex[:8]}.partial{self._path.suffix}"
+                kept = self._draft.path.rename(self._draft.path.with_name(name))
+                self._progress.note(f"{self._path} is unchanged. This run's rows are in {kept}")
+            elif kind is None:
+                self._progress.note(f"Nothing was counted, so {self._path} is unchanged.")
+        finally:
+            self._draft.discard()
 
-    def write(self, text: str) -> None:
-        self._file.write(text.encode(errors="backslashreplace"))
-        self._writes += 1
+    def add(self, record: Record) -> None:
+        try:
+            if self._file is None:
+                self._file = FileIO(self._draft.path if self._draft else self._path, "a")
+                self._write(_encoded(self._rows.header()))
+            if record.get("live") and self._draft:
+                self._go_live(self._draft)
+            self._write(_encoded(self._rows.row(record)))
+        except OSError as error:
+            raise cannot_write(self._path, error) from error
+        self._counted |= "error" not in record
 
-    def publish(self) -> None:
-        """Put the rows so far in place and append the rest, so that a video can be followed."""
-        if self.location != self._path:
-            self._file.close()  # Windows cannot rename a file that is open.
-            self._move_into_place()
-            self._file = self._path.open("ab", buffering=0)
+    def _write(self, data: bytes) -> None:
+        assert self._file is not None
+        end = self._file.seek(0, os.SEEK_END)
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except BaseException:
+            self._file.truncate(end)  # Half a row would read as another number.
+            raise
 
-    def _move_into_place(self) -> None:
-        replace_keeping_mode(self.location, self._path)
-        self.location = self._path
+    def _go_live(self, draft: Draft) -> None:
+        assert self._file is not None
+        self._file.close()
+        self._file, so_far = None, b""
+        if self._earlier:
+            self._widen()
+            with self._path.open("rb") as earlier:
+                earlier.seek(-1, os.SEEK_END)
+                so_far = b"" if earlier.read() == b"\n" else b"\n"
+            so_far += draft.path.read_bytes().removeprefix(_encoded(self._rows.header()))
+        else:
+            draft.commit()
+        self._file = FileIO(self._path, "a")
+        self._write(so_far)
+        draft.discard()
+        self._draft = None
+
+    def _widen(self) -> None:
+        """Give an earlier CSV the columns that only this run has."""
+        if not (isinstance(self._earlier, Csv) and isinstance(self._rows, Csv)):
+            return
+        columns = self._rows.columns
+        if columns == self._earlier.columns:
+            return
+        with (
+            atomic_file(self._path) as scratch,
+            self._path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as old,
+            scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as new,
+        ):
+            rows = csv.reader(old)
+            next(rows)
+            new.write(self._rows.header())
+            padded = (row + [""] * (len(columns) - len(row)) for row in rows if row)
+            csv.writer(new, lineterminator="\n").writerows(padded)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

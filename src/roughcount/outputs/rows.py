@@ -3,47 +3,130 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
-from roughcount.analysis.records import Event, Record
-from roughcount.outputs.text import count_and_range, printable, running_time, spreadsheet_text
+from roughcount.core.findings import Event, Record, parts
+from roughcount.core.text import count_and_range, printable, running_time, spreadsheet_text
 
 if TYPE_CHECKING:
-    from roughcount.analysis.zoning import Zoning
+    from roughcount.inputs.zones import Zones
+
+_RANGE_FIELDS = {"path", "count", "low", "high"}
+_CAUTIONS = {"unfamiliar": "unlike what the model knows", "too_small": "people too small"}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Which columns a run can fill. They are fixed before its first row."""
+    """What a run can fill in. Its columns are fixed before its first row."""
 
     video: bool = False
-    zones: tuple[str, ...] = ()
-    zones_with_area: tuple[str, ...] = ()
-    events: bool = False
+    zones: Sequence["Zones"] = ()
+    limits: bool = False
     heatmaps: bool = False
+    points: bool = False
 
-    @classmethod
-    def of(
-        cls, video: bool, zonings: list["Zoning"], events: bool = False, heatmaps: bool = False
-    ) -> "Layout":
-        zones = [(name, each.zones.zones[name]) for each in zonings for name in each.names]
-        names = tuple(dict.fromkeys(name for name, _ in zones))
-        return cls(
-            video, names, tuple(name for name, zone in zones if zone.area_m2), events, heatmaps
-        )
+    def columns(self) -> list[str]:
+        def given(wanted: object, *names: str) -> list[str]:
+            return list(names) if wanted else []
+
+        measures = ["count", "low", "high", *given(self.video, "smoothed")]
+        columns = ["path", *given(self.video, "time", "clock"), *measures]
+        for name, zone in (pair for each in self.zones for pair in each.zones.items()):
+            if not zone.exclude:
+                columns += [f"{name}.{each}" for each in measures + given(zone.area_m2, "per_m2")]
+        columns += given(self.video, "blackout") + given(self.limits, "events")
+        columns += [*given(self.heatmaps, "heatmap"), "error", "clock", "blackout"]
+        for name in (name for each in self.zones for name in each.lines):
+            columns += given(self.video, f"{name}.in", f"{name}.out")
+        columns += [*given(self.video, "frozen", "events"), "cautions", "model"]
+        return list(dict.fromkeys(columns + given(self.points, "points")))
 
 
-class Rows(Protocol):
-    def header(self) -> str: ...
+class JsonLines:
+    def header(self) -> str:
+        return ""
 
-    def row(self, record: Record) -> str: ...
+    def row(self, record: Record) -> str:
+        return json.dumps(record) + "\n"
+
+
+class Csv:
+    def __init__(self, columns: Iterable[str]) -> None:
+        # As they are written, so that the columns of an earlier file can be among them.
+        self.columns = list(dict.fromkeys(map(spreadsheet_text, columns)))
+
+    def header(self) -> str:
+        return csv_line(self.columns)
+
+    def row(self, record: Record) -> str:
+        cells = {name: "yes" if value is True else value for name, value in record.items()}
+        for name, measures in [*record.get("zones", {}).items(), *record.get("lines", {}).items()]:
+            cells |= {spreadsheet_text(f"{name}.{key}"): value for key, value in measures.items()}
+        cells["events"] = ", ".join(str(Event(**event)) for event in record.get("events", ()))
+        cells["cautions"] = ", ".join(record.get("cautions", ()))
+        cells["points"] = json.dumps(record["points"]) if "points" in record else None
+        return csv_line(cells.get(column) for column in self.columns)
+
+
+class Table:
+    """Columns have fixed widths and the name comes last, so that rows can be printed at once."""
+
+    def __init__(self, video: bool) -> None:
+        self._video = video
+
+    def header(self) -> str:
+        return self._line("Count", "90% range", "Smoothed", "Time", "File")
+
+    def row(self, record: Record) -> str:
+        time = running_time(record["time"]) if "time" in record else ""
+        notes = [_CAUTIONS.get(each, each) for each in record.get("cautions", ())]
+        notes += ["frozen"] if record.get("frozen") else []
+        notes += ["blacked out"] if record.get("blackout") and parts(record) else []
+        name = record["path"] + (f"  {_clock(record['clock'])}" if "clock" in record else "")
+        name += f"  [{'; '.join(notes)}]" if notes else ""
+        if not parts(record):
+            return self._line("-", "failed" if "error" in record else "blacked out", "", time, name)
+        lines = []
+        for zone, part in parts(record).items():
+            spread = part["low"], part["high"]
+            smooth = count_and_range(part["smoothed"], *spread)[0] if "smoothed" in part else ""
+            density = f" ({part['per_m2']:.2f} per m2)" if "per_m2" in part else ""
+            place = (time, name) if zone is None else ("", f"  {zone}{density}")
+            lines.append(self._line(*count_and_range(part["count"], *spread), smooth, *place))
+        for line, totals in record.get("lines", {}).items():
+            label = f"  {line}: {totals['in']:,.0f} in, {totals['out']:,.0f} out"
+            lines.append(self._line("", "", "", "", label))
+        return "".join(lines)
+
+    def _line(self, count: str, spread: str, smoothed: str, time: str, name: str) -> str:
+        video = f"{smoothed:>8}  {time:<10}  " if self._video else ""
+        return f"{count:>7}  {spread:<16}  {video}{printable(name)}\n"
+
+
+Rows = JsonLines | Csv | Table
 
 
 def rows_for(format_name: str, layout: Layout) -> Rows:
-    formats: dict[str, Rows] = {"table": _Table(layout), "csv": _Csv(layout), "jsonl": _JsonLines()}
-    return formats[format_name]
+    if format_name == "csv":
+        return Csv(layout.columns())
+    return Table(layout.video) if format_name == "table" else JsonLines()
+
+
+def rows_of(first_line: str) -> Rows | None:
+    """The format of the results that begin with this line, if results do."""
+    if first_line.split()[:3] == ["Count", "90%", "range"]:
+        return Table("Smoothed" in first_line)
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        keys = set(json.loads(first_line))
+        return JsonLines() if keys >= {"path", "error"} or keys >= _RANGE_FIELDS else None
+    with suppress(csv.Error):
+        columns = next(csv.reader([first_line]), [])
+        return Csv(columns) if set(columns) >= {*_RANGE_FIELDS, "error"} else None
+    return None
 
 
 def csv_line(cells: Iterable[Any]) -> str:
@@ -55,70 +138,6 @@ def csv_line(cells: Iterable[Any]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def describe_event(event: Event) -> str:
-    relation = "above" if event.state == "above" else "back below"
-    return f"{event.zone} {relation} {event.limit:g}"
-
-
-class _JsonLines:
-    def header(self) -> str:
-        return ""
-
-    def row(self, record: Record) -> str:
-        return json.dumps(record.as_json()) + "\n"
-
-
-class _Csv:
-    def __init__(self, layout: Layout) -> None:
-        measures = ["count", "low", "high", *(["smoothed"] if layout.video else [])]
-        self._columns = ["path", *(["time", "clock"] if layout.video else []), *measures]
-        for zone in layout.zones:
-            density = ["per_m2"] if zone in layout.zones_with_area else []
-            self._columns += [f"{zone}.{measure}" for measure in measures + density]
-        optional = {"blackout": layout.video, "events": layout.events, "heatmap": layout.heatmaps}
-        self._columns += [*(name for name, wanted in optional.items() if wanted), "error"]
-
-    def header(self) -> str:
-        return csv_line(self._columns)
-
-    def row(self, record: Record) -> str:
-        cells = record.as_json()
-        for zone, measures in cells.pop("zones", {}).items():
-            cells |= {f"{zone}.{measure}": value for measure, value in measures.items()}
-        cells["blackout"] = "yes" if record.blackout else None
-        cells["events"] = ", ".join(map(describe_event, record.events))
-        return csv_line(cells.get(column) for column in self._columns)
-
-
-class _Table:
-    """Columns have fixed widths and the name comes last, so that rows can be printed at once."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._video = layout.video
-
-    def header(self) -> str:
-        return self._line("Count", "90% range", "Smoothed", "Time", "File")
-
-    def row(self, record: Record) -> str:
-        time = "" if record.time is None else running_time(record.time)
-        name = record.path + (f"  {record.clock:%Y-%m-%d %H:%M:%S}" if record.clock else "")
-        if record.estimate is None:
-            return self._line("-", "blacked out" if record.blackout else "failed", "", time, name)
-        estimate = record.estimate
-        lines = [
-            self._counted(estimate.count, estimate.low, estimate.high, record.smoothed, time, name)
-        ]
-        for zone, part in record.zones.items():
-            label = f"  {zone}" + ("" if part.per_m2 is None else f" ({part.per_m2:.2f} per m2)")
-            lines.append(self._counted(part.count, part.low, part.high, part.smoothed, "", label))
-        return "".join(lines)
-
-    def _counted(
-        self, count: float, low: float, high: float, smoothed: float | None, time: str, name: str
-    ) -> str:
-        smooth = "" if smoothed is None else count_and_range(smoothed, low, high)[0]
-        return self._line(*count_and_range(count, low, high), smooth, time, name)
-
-    def _line(self, count: str, spread: str, smoothed: str, time: str, name: str) -> str:
-        video = f"{smoothed:>8}  {time:<10}  " if self._video else ""
-        return f"{count:>7}  {spread:<16}  {video}{printable(name)}\n"
+def _clock(text: str) -> str:
+    clock = datetime.fromisoformat(text)
+    return f"{clock:%Y-%m-%d %H:%M:%S} {clock.tzname() or 'local time'}"

@@ -8,6 +8,7 @@ from roughcount.analysis.scores import Band, Evaluation, Scores
 from roughcount.outputs.rows import csv_line
 
 HEADINGS = ("Labelled count", "Photos", "MAE", "RMSE", "Bias", "In range")
+CSV_HEADER = csv_line(("path", "label", "count", "low", "high", "trained_on"))
 
 
 def scores_json(evaluation: Evaluation) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def caveats(evaluation: Evaluation) -> list[str]:
 
 
 def predictions_csv(evaluation: Evaluation) -> str:
-    lines = [csv_line(("path", "label", "count", "low", "high", "trained_on"))]
+    lines = [CSV_HEADER]
     for each in evaluation.predictions:
         numbers = (round(value, 3) for value in (each.label, each.count, each.low, each.high))
         lines.append(csv_line((str(each.path), *numbers, "yes" if each.trained_on else "no")))

@@ -1,89 +1,126 @@
-"""Count over time as SVG, in the same memory however long the video is."""
+"""Count over time, in the same memory however long the video is."""
 
-from dataclasses import dataclass, field
+import math
+from collections import defaultdict
+from datetime import UTC, datetime, tzinfo
+from itertools import cycle
 from pathlib import Path
 
-from roughcount.analysis.records import Record
-from roughcount.analysis.timeline import longest_pause
-from roughcount.outputs.plot import COLOURS, Axis, Plot, ticks_up_to
-from roughcount.outputs.text import running_time
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from roughcount.analysis.timeline import camera_of, longest_pause
+from roughcount.core.findings import Record, parts
+from roughcount.core.text import running_time
+from roughcount.outputs.charts import COLOURS, legend, svg
 
 _MOST_POINTS = 2000
 _TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 
-
-@dataclass(frozen=True)
-class _Point:
-    time: float
-    count: float
-    low: float
-    high: float
-    stretch: int
-    """Points of one stretch are joined. A gap or a blackout starts another."""
+_Point = tuple[float, float, float, float]
+"""Count, low, high and time. A blackout has a count below zero."""
 
 
-@dataclass
 class _Series:
-    points: list[_Point] = field(default_factory=list)
-    spacing: float = 0.0
+    """Of the points that share a slot of time the highest stays, so that no peak is lost."""
+
+    def __init__(self) -> None:
+        self._slots: dict[float, _Point] = {}
+        self._spacing = 1e-3
 
     def add(self, point: _Point) -> None:
-        last = self.points[-1] if self.points else None
-        if last and point.time // (self.spacing or 1e-9) == last.time // (self.spacing or 1e-9):
-            # Of the points that share a slot the highest stays, so that no peak is lost.
-            self.points[-1] = max(last, point, key=lambda each: each.count)
-            return
-        self.points.append(point)
-        if len(self.points) > _MOST_POINTS:
-            points, self.points = self.points, []
-            self.spacing = 2 * point.time / _MOST_POINTS
+        slot = point[3] // self._spacing
+        self._slots[slot] = max(self._slots.get(slot, point), point)
+        if len(self._slots) > _MOST_POINTS:
+            points, self._slots = self._slots.values(), {}
+            self._spacing *= 2
             for each in points:
                 self.add(each)
 
+    def columns(self, every: float | None) -> np.ndarray:
+        """Counts, lows, highs and times, with NaN for each gap, where a line breaks."""
+        points = np.array([point for _, point in sorted(self._slots.items())])
+        points[points[:, 0] < 0, :3] = np.nan
+        steps = np.diff(points[:, 3])
+        usual = every or (float(np.median(steps)) if len(steps) else 0)
+        gaps = np.flatnonzero(steps > longest_pause(max(usual, self._spacing)))
+        return np.insert(points, gaps + 1, points[gaps] * (np.nan, np.nan, np.nan, 1), axis=0).T
+
 
 class TimeChart:
+    """Videos by their running time, and below them snapshots by their clock."""
+
     def __init__(self, every: float) -> None:
-        self._pause = longest_pause(every)
-        self._series: dict[tuple[str, str | None], _Series] = {}
-        self._stretch = 0
-        self._last_time = 0.0
+        self._every = every
+        self._videos: dict[tuple[str, str | None], _Series] = defaultdict(_Series)
+        self._snapshots: dict[tuple[str, str | None], _Series] = defaultdict(_Series)
+        self._zone: tzinfo | None = None
 
     def add(self, record: Record) -> None:
-        if record.time is None:
+        if "time" in record:
+            panel, time = self._videos, record["time"]
+        elif "clock" in record:
+            clock = datetime.fromisoformat(record["clock"])
+            self._zone = self._zone or clock.tzinfo or UTC
+            panel = self._snapshots
+            time = clock.replace(tzinfo=clock.tzinfo or self._zone).timestamp()
+        else:
             return
-        self._stretch += record.estimate is None or record.time - self._last_time > self._pause
-        self._last_time = record.time
-        if record.estimate is None:
-            return
-        estimate = record.estimate
-        parts: dict[str | None, tuple[float | None, float, float]] = {
-            None: (record.smoothed, estimate.low, estimate.high)
-        }
-        parts |= {name: (zone.smoothed, zone.low, zone.high) for name, zone in record.zones.items()}
-        for zone, (smoothed, low, high) in parts.items():
-            point = _Point(record.time, smoothed or 0.0, low, high, self._stretch)
-            self._series.setdefault((record.path, zone), _Series()).add(point)
+        if record.get("blackout"):
+            panel[camera_of(record), None].add((-1, -1, -1, time))
+        for zone, part in () if record.get("blackout") else parts(record).items():
+            count = part.get("smoothed", part["count"])
+            panel[camera_of(record), zone].add((count, part["low"], part["high"], time))
+
+    def __bool__(self) -> bool:
+        return bool(self._videos or self._snapshots)
 
     def svg(self, width: int = 900, height: int = 340) -> str:
-        points = [point for series in self._series.values() for point in series.points]
-        latest = max((each.time for each in points), default=0)
-        highest = max((max(each.high, each.count) for each in points), default=0)
-        times = ticks_up_to(max(latest, self._last_time), width // 110, _TIME_STEPS)
-        plot = Plot(
-            Axis("Time", times, running_time),
-            Axis("Count", ticks_up_to(highest, most=height // 45)),
-            width,
-            height,
-        )
-        for index, ((path, zone), series) in enumerate(self._series.items()):
-            colour = COLOURS[index % len(COLOURS)]
-            plot.legend(zone or Path(path).name, colour)
-            stretches: dict[int, list[_Point]] = {}
-            for point in series.points:
-                stretches.setdefault(point.stretch, []).append(point)
-            for stretch in stretches.values():
-                if zone is None:
-                    upper = [(each.time, each.high) for each in stretch]
-                    plot.area(upper + [(each.time, each.low) for each in stretch[::-1]], colour)
-                plot.line([(each.time, each.count) for each in stretch], colour, 2)
-        return plot.svg()
+        panels = [each for each in (self._videos, self._snapshots) if each] or [self._videos]
+
+        def draw(figure: Figure) -> None:
+            for row, panel in enumerate(panels, 1):
+                axes = figure.add_subplot(len(panels), 1, row)
+                self._lines(axes, panel)
+                if panel is self._videos:
+                    _running_time_axis(axes, most_ticks=width // 110)
+                else:
+                    clock_axis(axes, self._zone)
+
+        return svg(draw, width, height * len(panels))
+
+    def _lines(self, axes: Axes, panel: dict[tuple[str, str | None], _Series]) -> None:
+        named, several = [], len({camera for camera, _ in panel}) > 1
+        for ((camera, zone), series), colour in zip(panel.items(), cycle(COLOURS)):
+            counts, lows, highs, times = series.columns(
+                self._every if panel is self._videos else None
+            )
+            times = times if panel is self._videos else (1000 * times).astype("datetime64[ms]")
+            # A point between two gaps would otherwise not show.
+            missing = np.pad(np.isnan(counts), 1, constant_values=True)
+            alone = missing[:-2] & missing[2:]
+            [line] = axes.plot(times, counts, ".-", color=colour, markevery=alone.tolist())
+            if zone is None:
+                axes.fill_between(times, lows, highs, color=colour, alpha=0.14, linewidth=0)
+            name = Path(camera).name or "photos"
+            named.append((name if zone is None else f"{name}: {zone}" if several else zone, line))
+        axes.set_ylim(0, max(axes.get_ylim()[1], 1))
+        axes.set_ylabel("Count")
+        legend(axes, named)
+
+
+def clock_axis(axes: Axes, zone: tzinfo | None) -> None:
+    locator = dates.AutoDateLocator(zone)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+
+
+def _running_time_axis(axes: Axes, most_ticks: int) -> None:
+    latest = max(axes.dataLim.x1, 1)
+    least = latest / most_ticks
+    step = next((each for each in _TIME_STEPS if each >= least), 86400 * math.ceil(least / 86400))
+    axes.set_xlim(0, latest)
+    axes.xaxis.set_major_locator(ticker.MultipleLocator(step))
+    axes.xaxis.set_major_formatter(lambda seconds, _: running_time(max(seconds, 0)))

@@ -1,10 +1,35 @@
 """The counter: what a Python program counts with."""
 
+import io
+import math
+import os
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from roughcount.analysis.timeline import SnapshotAlarms
 from roughcount.core.estimate import Estimate
 from roughcount.counting.card import Card
 from roughcount.counting.folder import ModelFolder, ModelSource
 from roughcount.counting.model import Model
-from roughcount.inputs.photos import PhotoSource
+from roughcount.errors import InputError
+from roughcount.inputs.photos import PhotoSource, open_photo, rereadable
+from roughcount.outputs.heatmaps import fitted, preview
+from roughcount.pipeline.pipeline import Pipeline
+from roughcount.pipeline.settings import Settings, ZonesSource, load_zones
+from roughcount.pipeline.sources import find_items
+from roughcount.progress import Progress
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_KEPT_SIDE = 2048
 
 
 class Counter:
@@ -12,6 +37,9 @@ class Counter:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+
+    def __repr__(self) -> str:
+        return f"<Counter {self.model.name}>"
 
     @property
     def folder(self) -> ModelFolder:
@@ -21,11 +49,64 @@ class Counter:
     def card(self) -> Card:
         return self.model.card
 
-    def count(self, photo: PhotoSource) -> Estimate:
-        """Count a path, a PIL image, or an RGB uint8 array of shape (height, width, 3)."""
-        return self.model.count(photo)
+    def count(
+        self, photo: PhotoSource, *, bgr: bool = False, zones: ZonesSource = None
+    ) -> Estimate:
+        """Count a path, bytes, an open file, a PIL image, or a uint8 array in RGB or grey.
+
+        Give `bgr=True` with a frame from OpenCV, whose colours come in the other order.
+        """
+        if bgr and not isinstance(photo, np.ndarray):
+            raise InputError(f"bgr=True is for an array, not for {type(photo).__name__}")
+        if bgr and isinstance(photo, np.ndarray) and photo.ndim == 3:
+            photo = np.ascontiguousarray(photo[..., ::-1])
+        photo = rereadable(photo)
+        estimate = Pipeline(self.model, Settings(load_zones(zones))).photo(photo)
+        return _kept_small(estimate, photo)
+
+    def stream(
+        self,
+        sources: PathLike | Iterable[PathLike],
+        *,
+        zones: ZonesSource = None,
+        every: float = 1.0,
+        duration: float = math.inf,
+        start: datetime | None = None,
+        limits: Mapping[str, float] | None = None,
+        hold: float = 5.0,
+        ca_file: PathLike | None = None,
+    ) -> Generator[Estimate, None, None]:
+        """An estimate for each row that `roughcount count` gives with these options.
+
+        `sources` are photos, videos, folders or stream addresses. If one file or address is given
+        and it fails, that raises `InputError`. In a folder or a list it gives an estimate with an
+        `error`, and the rest go on.
+        """
+        paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+        trusted = Path(ca_file) if ca_file else None
+        settings = Settings(load_zones(zones), every, duration, start, limits or {}, hold, trusted)
+        alone = os.fspath(sources) if isinstance(sources, str | os.PathLike) else None
+        items = find_items(paths, Progress(), by_clock=bool(limits))
+        snapshots = SnapshotAlarms(settings.limits, hold)
+        with closing(Pipeline(self.model, settings).run(items)) as estimates:
+            for item, estimate in estimates:
+                if estimate.error and item.path == alone:
+                    raise InputError(estimate.error)
+                if estimate.time is None:
+                    yield replace(estimate, events=tuple(snapshots.events(estimate.to_dict())))
+                else:
+                    yield _kept_small(estimate, estimate.picture() if estimate.picture else None)
 
 
 def load(model: ModelSource = None, device: str = "cpu") -> Counter:
-    """Load a model folder, or the bundled model when none is given, on "cpu" or "cuda"."""
+    """Load "bundled" (the default), "fast" or a model folder, on "cpu" or "cuda"."""
     return Counter(Model.open(model, device))
+
+
+def _kept_small(estimate: Estimate, source: PhotoSource | None) -> Estimate:
+    """Pixels are kept as a JPEG: a list of estimates stays small, and a buffer may be reused."""
+    if not isinstance(source, np.ndarray | Image.Image):
+        return estimate
+    image = open_photo(source, at_least=partial(fitted, longest_side=_KEPT_SIDE // 2)).image
+    image.save(encoded := io.BytesIO(), "JPEG", quality=90)
+    return replace(estimate, picture=partial(preview, encoded.getvalue(), _KEPT_SIDE))

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Annotated, Any, Literal
 
@@ -12,14 +12,13 @@ from PIL import Image
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from roughcount.analysis.records import Record
-from roughcount.analysis.zoning import Zoning
+from roughcount.core.drawing import heat_layer
+from roughcount.core.estimate import Estimate
+from roughcount.core.findings import parts
+from roughcount.core.text import count_and_range
 from roughcount.errors import InputError
-from roughcount.inputs.zones import parse_zones
-from roughcount.outputs.heatmaps import heat_layer
 from roughcount.outputs.rows import Layout, rows_for
-from roughcount.outputs.text import count_and_range
-from roughcount.outputs.time_chart import TimeChart
+from roughcount.pipeline.settings import load_zones
 from roughcount.web.guard import UPLOAD_PATH
 from roughcount.web.models import Models
 from roughcount.web.uploads import Upload, Uploads
@@ -45,16 +44,15 @@ class ReportRequest(BaseModel):
     width: int = Field(900, ge=240, le=4000, description="Of the chart, in pixels.")
 
 
-def shown(record: Record) -> dict[str, Any]:
+def shown(estimate: Estimate) -> dict[str, Any]:
     """The record as JSON, with each count also as rounded `text` for people."""
-    row = record.as_json()
-    for part in [row, *row.get("zones", {}).values()]:
-        if part.get("count") is not None:
-            count, spread = count_and_range(part["count"], part["low"], part["high"])
-            part["text"] = {"count": count, "range": spread}
-    if record.estimate:
-        row["size"] = record.estimate.map.size
-        row["unfamiliarity"] = round(record.estimate.unfamiliarity, 2)
+    row = estimate.to_dict()
+    for part in parts(row).values():
+        count, spread = count_and_range(part["count"], part["low"], part["high"])
+        part["text"] = {"count": count, "range": spread}
+    if estimate.counted:
+        row["size"] = estimate.map.size
+        row["unfamiliarity"] = round(estimate.unfamiliarity, 2)
     return row
 
 
@@ -66,11 +64,11 @@ def count_routes(models: Models, uploads: Uploads) -> APIRouter:
             return upload
         raise HTTPException(404, "The server no longer has this count. Add the file again.")
 
-    def find_row(key: str, row: int) -> tuple[Upload, Record]:
+    def find_row(key: str, row: int) -> tuple[Upload, Estimate]:
         upload = find(key)
-        if not 0 <= row < len(upload.records) or upload.records[row].error:
+        if not 0 <= row < len(upload.estimates) or upload.estimates[row].error:
             raise HTTPException(404, "There is no such row.")
-        return upload, upload.records[row]
+        return upload, upload.estimates[row]
 
     @router.post(UPLOAD_PATH, openapi_extra=_FILE_BODY)
     async def count(
@@ -86,14 +84,14 @@ def count_routes(models: Models, uploads: Uploads) -> APIRouter:
             with upload.file.open("wb") as file:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
-            records = upload.count()
-            first = await run_in_threadpool(next, records)
+            estimates = upload.count()
+            first = await run_in_threadpool(next, estimates)
             if first.error:
                 raise InputError(first.error)
         except BaseException:
             uploads.remove(upload.id)
             raise
-        return StreamingResponse(_lines(upload, chain([first], records)), media_type=_JSON_LINES)
+        return StreamingResponse(_lines(upload, chain([first], estimates)), media_type=_JSON_LINES)
 
     @router.get(UPLOAD_PATH + "/{id}/{row}/picture.jpg")
     def picture(id: str, row: int) -> FileResponse:
@@ -103,14 +101,11 @@ def count_routes(models: Models, uploads: Uploads) -> APIRouter:
     @router.get(UPLOAD_PATH + "/{id}/{row}/heat.png")
     def heat(id: str, row: int) -> Response:
         """The heat map as a transparent layer of the picture's size."""
-        upload, record = find_row(id, row)
+        upload, estimate = find_row(id, row)
         with Image.open(upload.picture(row)) as image:
             size = image.size
-        layer = (
-            heat_layer(record.estimate.map, size) if record.estimate else Image.new("RGBA", size)
-        )
         encoded = io.BytesIO()
-        layer.save(encoded, "PNG", compress_level=1)
+        heat_layer(estimate.map, size).save(encoded, "PNG", compress_level=1)
         return Response(encoded.getvalue(), media_type="image/png")
 
     @router.delete(UPLOAD_PATH + "/{id}", status_code=204)
@@ -121,18 +116,20 @@ def count_routes(models: Models, uploads: Uploads) -> APIRouter:
     @router.post("/api/report")
     def report(body: ReportRequest) -> Response:
         """Earlier counts again, with zones, as JSON Lines, CSV, or a chart of count over time."""
-        parts = [(find(each.id), _zoning(each.zones)) for each in body.counts]
-        zoned = [(upload, list(upload.with_zones(zoning))) for upload, zoning in parts]
+        asked = [(find(each.id), load_zones(each.zones or None)) for each in body.counts]
+        zoned = [(upload, upload.with_zones(zones)) for upload, zones in asked]
         if body.format == "jsonl":
-            text = "".join(line for pair in zoned for line in _lines(pair[0], iter(pair[1])))
+            text = "".join(line for pair in zoned for line in _lines(*pair))
             return Response(text, media_type=_JSON_LINES)
-        records = [record for _, each in zoned for record in each]
+        records = [estimate.to_dict() for _, each in zoned for estimate in each]
         if body.format == "csv":
-            video = any(record.time is not None for record in records)
-            rows = rows_for("csv", Layout.of(video, [zoning for _, zoning in parts if zoning]))
+            video = any("time" in record for record in records)
+            rows = rows_for("csv", Layout(video, [zones for _, zones in asked if zones]))
             text = rows.header() + "".join(map(rows.row, records))
             return Response(text.encode(errors="backslashreplace"), media_type="text/csv")
-        chart = TimeChart(max((upload.every for upload, _ in parts), default=1.0))
+        from roughcount.outputs.time_chart import TimeChart
+
+        chart = TimeChart(max((upload.every for upload, _ in asked), default=1.0))
         for record in records:
             chart.add(record)
         return Response(chart.svg(body.width, _CHART_HEIGHT), media_type="image/svg+xml")
@@ -140,10 +137,6 @@ def count_routes(models: Models, uploads: Uploads) -> APIRouter:
     return router
 
 
-def _zoning(zones: dict[str, Any] | None) -> Zoning | None:
-    return Zoning(parse_zones(json.dumps(zones).encode(), "Zones")) if zones else None
-
-
-def _lines(upload: Upload, records: Iterator[Record]) -> Iterator[str]:
-    for row, record in enumerate(records):
-        yield json.dumps({"id": upload.id, "row": row, **shown(record)}) + "\n"
+def _lines(upload: Upload, estimates: Iterable[Estimate]) -> Iterator[str]:
+    for row, estimate in enumerate(estimates):
+        yield json.dumps({"id": upload.id, "row": row, **shown(estimate)}) + "\n"

@@ -1,6 +1,7 @@
 """The API behind the Teach tab."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,7 +9,6 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
-from roughcount.analysis.records import Record
 from roughcount.errors import TrainingError
 from roughcount.inputs.discovery import Kind
 from roughcount.outputs.heatmaps import preview
@@ -70,7 +70,10 @@ def teach_routes(folder: Path, models: Models, trainer: Trainer) -> APIRouter:
         # Counted first, so that a photo which cannot be read never enters the table.
         estimate = models.counter.count(path)
         guesses.save(body.photo, guess)
-        return {"guess": guesses.read()[body.photo], "model": shown(Record(body.photo, estimate))}
+        return {
+            "guess": guesses.read()[body.photo],
+            "model": shown(replace(estimate, path=body.photo)),
+        }
 
     @router.post("/frames")
     def take_frames(body: FramesRequest) -> dict[str, int]:

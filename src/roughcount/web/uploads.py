@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from roughcount.analysis.records import Record
-from roughcount.analysis.timeline import Timeline
-from roughcount.analysis.zoning import Zoning
+from roughcount.core.estimate import Estimate
 from roughcount.inputs.discovery import discover
-from roughcount.outputs.heatmaps import preview
-from roughcount.pipeline.batch import Batch
+from roughcount.inputs.zones import Zones
+from roughcount.outputs.heatmaps import LONGEST_SIDE, preview
 from roughcount.pipeline.counter import Counter
+from roughcount.pipeline.pipeline import Pipeline
+from roughcount.pipeline.settings import Settings
 
 MOST_ROWS = 10_000
 _MOST_KEPT_CELLS = 50_000_000
@@ -27,7 +27,7 @@ class Upload:
     folder: Path
     counter: Counter
     every: float
-    records: list[Record] = field(default_factory=list)
+    estimates: list[Estimate] = field(default_factory=list)
 
     @property
     def file(self) -> Path:
@@ -37,36 +37,36 @@ class Upload:
 
     @property
     def cells(self) -> int:
-        return sum(each.estimate.map.cells.size for each in self.records if each.estimate)
+        return sum(each.map.cells.size for each in self.estimates)
 
     def picture(self, row: int) -> Path:
         return self.folder / f"{row}.jpg"
 
-    def count(self) -> Iterator[Record]:
+    def count(self) -> Iterator[Estimate]:
         """Count the file, keep a small picture of each row, and delete the file."""
-        batch = Batch(self.counter, every=self.every)
         try:
-            for _, record, frame in batch.run(list(discover([self.file]))):
-                if len(self.records) == MOST_ROWS:
-                    record = Record("", error=f"{self.name}: stopped after {MOST_ROWS:,} counts")
-                if record.error is None:
-                    image = preview(frame, _FRAME_SIDE) if frame else preview(self.file)
-                    image.save(self.picture(len(self.records)), quality=85)
-                error = record.error and record.error.replace(str(self.file), self.name)
-                self.records.append(replace(record, path=self.name, error=error))
-                yield self.records[-1]
+            for _, estimate in self._pipeline().run(list(discover([self.file]))):
+                error = estimate.error and estimate.error.replace(str(self.file), self.name)
+                if len(self.estimates) == MOST_ROWS:
+                    error = f"{self.name}: stopped after {MOST_ROWS:,} counts"
+                if error:
+                    estimate = Estimate.without_count(error=error)
+                elif estimate.picture:
+                    side = LONGEST_SIDE if estimate.time is None else _FRAME_SIDE
+                    image = preview(estimate.picture(), side)
+                    image.save(self.picture(len(self.estimates)), quality=85)
+                self.estimates.append(replace(estimate, path=self.name, picture=None))
+                yield self.estimates[-1]
                 if error:
                     return
         finally:
             self.file.unlink(missing_ok=True)
 
-    def with_zones(self, zoning: Zoning | None) -> Iterator[Record]:
-        timeline = Timeline(self.every)
-        for record in list(self.records):
-            if zoning and record.estimate:
-                estimate, zones = zoning.apply(record.estimate, self.name)
-                record = replace(record, estimate=estimate, zones=zones)
-            yield record if record.time is None else timeline.add(record)
+    def with_zones(self, zones: Zones | None) -> list[Estimate]:
+        return list(self._pipeline(zones).rezoned(list(self.estimates)))
+
+    def _pipeline(self, zones: Zones | None = None) -> Pipeline:
+        return Pipeline(self.counter.model, Settings(zones, self.every))
 
 
 class Uploads:

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.ink import squares
 
-from roughcount.analysis.zoning import Zoning
 from roughcount.errors import InputError
 from roughcount.inputs.zones import parse_zones
 
@@ -20,8 +19,8 @@ def content(zones, size=(320, 192)):
 
 
 def apply(counter, picture, zones, size=(320, 192)):
-    zoning = Zoning(parse_zones(content(zones, size).encode(), "zones.json"))
-    return zoning.apply(counter.count(picture), "photo.jpg")
+    estimate = counter.count(picture, zones={"size": size, "zones": zones})
+    return estimate, estimate.zones
 
 
 def test_partial_cells_count_by_area_at_any_resolution(ink):
@@ -40,7 +39,9 @@ def test_partial_cells_count_by_area_at_any_resolution(ink):
 def test_zones_that_tile_the_picture_sum_to_its_count(ink, x, y):
     corners = [[0, 0], [320, 0], [320, 192], [0, 192]]
     fan = {str(i): {"points": [corners[i - 1], corners[i], [x, y]]} for i in range(4)}
-    picture = np.random.default_rng(x).integers(0, 255, (192, 320, 3), np.uint8)
+    picture = (
+        np.random.default_rng(x).integers(0, 255, (6, 10), np.uint8).repeat(32, 0).repeat(32, 1)
+    )
     estimate, counts = apply(ink, picture, fan)
     assert sum(each.count for each in counts.values()) == pytest.approx(estimate.count)
 
@@ -57,7 +58,7 @@ def test_an_exclusion_leaves_the_total_and_every_zone_once(ink):
 
 
 def test_another_shape_is_refused(ink):
-    with pytest.raises(InputError, match=r"photo.jpg.*320 x 192.*192 x 320"):
+    with pytest.raises(InputError, match=r"320 x 192.*192 x 320"):
         apply(ink, squares(3), {"all": box(0, 0, 9, 9)}, size=(192, 320))
 
 

@@ -12,13 +12,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from roughcount.analysis.records import Record
-from roughcount.cli.count_job import CountJob, Records
-from roughcount.counting.folder import CARD, GRAPH, ModelFolder
+from roughcount.counting.folder import CARD, GRAPH
 from roughcount.counting.model import Model
 from roughcount.errors import RoughcountError
 from roughcount.inputs.discovery import Item, Kind
-from roughcount.pipeline.counter import Counter
+from roughcount.pipeline.pipeline import Pipeline
+from roughcount.pipeline.recorder import Recorder, Records
 from roughcount.progress import Progress
 
 # Ray reports usage to its makers unless this is set.
@@ -40,29 +39,33 @@ _CONNECT_SECONDS = 5
 class _Worker:
     """Counts on one core or one GPU. A task is a list of inputs, as JSON."""
 
-    def __init__(self, job: CountJob, model: Any, device: str, directory: str) -> None:
+    def __init__(self, recorder: Recorder, models: Any, device: str, directory: str) -> None:
         # Then paths, and the messages that quote them, are as the user typed them.
         with suppress(OSError):
             os.chdir(directory)
-        self._job, self._model, self._device = job, model, device
-        self._counter: Counter | None = None
+        self._recorder, self._models, self._device = recorder, models, device
+        self._pipeline: Pipeline | None = None
 
     def __call__(self, task: dict[str, Any]) -> dict[str, str]:
         # An error in the constructor would only make Ray start the worker again.
-        self._counter = self._counter or self._load()
+        self._pipeline = self._pipeline or self._load()
         items = [Item(path, Kind(kind), error) for path, kind, error in json.loads(task["items"])]
-        counted = self._job.records(self._job.batch(self._counter), items)
+        counted = self._recorder.records(self._pipeline, items)
         rows = [
-            [record.as_json() for _, record in records]
+            [record for _, record in records]
             for _, records in groupby(counted, lambda pair: id(pair[0]))
         ]
         return {"records": json.dumps(rows)}
 
-    def _load(self) -> Counter:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name, content in ray.get(self._model).items():
-                Path(scratch, name).write_bytes(content)
-            return Counter(Model.open(scratch, self._device, threads=1))
+    def _load(self) -> Pipeline:
+        models = []
+        for name, files in ray.get(self._models):
+            with tempfile.TemporaryDirectory() as scratch:
+                for file, content in files.items():
+                    Path(scratch, file).write_bytes(content)
+                models.append(Model.open(scratch, self._device, threads=1))
+                models[-1].name = name
+        return Pipeline(models[0], self._recorder.settings, models[-1])
 
 
 @contextmanager
@@ -88,9 +91,9 @@ def connected(address: str, device: str) -> Iterator[None]:
 
 
 def records(
-    job: CountJob, folder: ModelFolder, device: str, items: Sequence[Item], progress: Progress
+    recorder: Recorder, pipeline: Pipeline, device: str, progress: Progress, items: Sequence[Item]
 ) -> Records:
-    """What `job.records` would give on this machine. Call it while `connected`."""
+    """What `recorder.records` would give on this machine. Call it while `connected`."""
     tasks = list(_tasks(items))
     if not tasks:
         return
@@ -98,11 +101,16 @@ def records(
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
     context.enable_progress_bars = context.print_on_execution_start = False
-    model = ray.put({name: (folder.path / name).read_bytes() for name in (CARD, GRAPH)})
+    models = ray.put(
+        [
+            (model.name, {name: (model.folder.path / name).read_bytes() for name in (CARD, GRAPH)})
+            for model in dict.fromkeys([pipeline.model, pipeline.video_model])
+        ]
+    )
     rows = [{"items": json.dumps([astuple(item) for item in task])} for task in tasks]
     results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
         _Worker,
-        fn_constructor_args=(job, model, device, str(Path.cwd())),
+        fn_constructor_args=(recorder, models, device, str(Path.cwd())),
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(_workers(device), len(tasks))),
         num_cpus=int(device == "cpu"),
         num_gpus=int(device == "cuda"),
@@ -111,7 +119,7 @@ def records(
         for done, (task, result) in enumerate(zip(tasks, results.iter_rows(), strict=True), 1):
             progress.update("Counting", done / len(tasks))
             for item, counted in zip(task, json.loads(result["records"]), strict=True):
-                yield from ((item, Record.from_json(row)) for row in counted)
+                yield from ((item, record) for record in counted)
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise RoughcountError(f"The cluster could not finish: {cause}") from error

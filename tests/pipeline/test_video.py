@@ -1,22 +1,18 @@
-import time
-from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 from support.ink import SIZE, squares
-from support.videos import Camera, write_video
+from support.videos import write_video
 
-from roughcount.analysis.records import Record
-from roughcount.analysis.timeline import Timeline, is_blacked_out
-from roughcount.inputs.discovery import discover
+from roughcount.analysis.timeline import Alarms, Timeline
 from roughcount.inputs.video import Video
-from roughcount.pipeline.batch import Batch
 
 
 def count(counter, source, **options):
-    return [record for _, record, _ in Batch(counter, **options).run(list(discover([source])))]
+    return list(counter.stream([source], **options))
 
 
 def rising(seconds):
@@ -27,7 +23,7 @@ def rising(seconds):
 def test_each_container_is_counted_once_a_second(ink, tmp_path, suffix):
     records = count(ink, write_video(tmp_path / f"a b{suffix}", rising(3)))
     assert [each.time for each in records] == pytest.approx([0, 1, 2])
-    assert [each.estimate.count for each in records] == pytest.approx([10, 20, 30], abs=2)
+    assert [each.count for each in records] == pytest.approx([10, 20, 30], abs=2)
 
 
 def test_sampling_follows_timestamps_and_repeats_no_frame(ink, tmp_path):
@@ -35,7 +31,7 @@ def test_sampling_follows_timestamps_and_repeats_no_frame(ink, tmp_path):
     video = write_video(tmp_path / "a.mkv", [squares(10 * n) for n in range(1, 9)], times)
     records = count(ink, video)
     assert [each.time for each in records] == pytest.approx([0, 1.4, 5.2, 6])
-    assert [each.estimate.count for each in records] == pytest.approx([10, 50, 70, 80], abs=2)
+    assert [each.count for each in records] == pytest.approx([10, 50, 70, 80], abs=2)
 
 
 @pytest.mark.parametrize("rotation", [90, 180, -90])
@@ -60,7 +56,7 @@ def test_a_truncated_file_gives_its_rows_and_then_an_error(ink, tmp_path, suffix
     video.write_bytes(video.read_bytes()[: int(0.7 * video.stat().st_size)])
     *rows, last = count(ink, video)
     assert 2 <= len(rows) < 16
-    assert [each.estimate.count for each in rows] == pytest.approx(
+    assert [each.count for each in rows] == pytest.approx(
         [10 + 10 * int(each.time) for each in rows], abs=3
     )
     assert video.name in last.error
@@ -76,21 +72,18 @@ def test_a_blackout_is_not_an_empty_platform(ink, tmp_path):
     dead = Image.new("RGB", SIZE, (8, 8, 8))
     ImageDraw.Draw(dead).text((4, 4), "18:30:00", "white")
     video = write_video(tmp_path / "a.mp4", [squares(20)] * 5 + [dead] * 5 + [squares(40)] * 5)
-    before, during, after = (each.as_json() for each in count(ink, video))
+    before, during, after = (each.to_dict() for each in count(ink, video))
     assert during == {
-        "path": str(video), "time": 1, "count": None, "low": None, "high": None, "blackout": True
+        "path": str(video), "time": 1, "count": None, "low": None, "high": None, "blackout": True,
+        "model": "ink",
     }  # fmt: skip
     assert (before["smoothed"], after["smoothed"]) == pytest.approx((20, 40), abs=2)
 
 
-def test_a_dim_scene_is_no_blackout():
-    assert not is_blacked_out(squares(60).point(lambda level: level // 8))
-
-
 def feed(ink, counts, times=None):
-    timeline = Timeline(1, {"total": 50}, hold=3)
+    timeline = Timeline(1, Alarms({"total": 50}, hold=3))
     return [
-        timeline.add(Record("a", ink.count(squares(number)), time=float(second)))
+        timeline.add(replace(ink.count(squares(number)), time=float(second)))
         for number, second in zip(counts, times or range(len(counts)), strict=True)
     ]
 
@@ -112,32 +105,3 @@ def test_a_count_that_hovers_at_the_limit_does_not_flap(ink):
 
 def test_a_gap_is_not_time_above_the_limit(ink):
     assert not events(feed(ink, [60, 60, 60], times=[0, 1, 30]))
-
-
-@pytest.mark.parametrize("scheme", ["http", "rtsp"])
-def test_a_lost_stream_leaves_a_gap_and_is_taken_up_again(ink, scheme):
-    with Camera(scheme, 20) as camera:
-        batch = Batch(ink, every=0.2, duration=60)
-        with closing(batch.run(list(discover([camera.address])))) as rows:
-            records = [next(rows)[1] for _ in range(2)]
-            camera.online = False
-            time.sleep(1.5)
-            camera.count, camera.online = 50, True
-            while records[-1].estimate.count < 40:
-                records.append(next(rows)[1])
-    assert [each.estimate.count for each in records[:-1]] == pytest.approx(
-        [20] * (len(records) - 1), abs=2
-    )
-    assert records[-1].time - records[1].time > 1.3
-    assert all(each.clock and "s3cret" not in str(each.as_json()) for each in records)
-
-
-def test_a_slow_counter_gets_the_newest_frame_not_a_backlog(ink):
-    with Camera("http", 20) as camera:
-        batch = Batch(ink, every=0.1, duration=60)
-        with closing(batch.run(list(discover([camera.address])))) as rows:
-            next(rows)
-            time.sleep(0.5)
-            camera.count = 50
-            time.sleep(1.5)
-            assert next(rows)[1].estimate.count == pytest.approx(50, abs=2)

@@ -1,0 +1,180 @@
+"""The one way from photos, videos and streams to estimates."""
+
+import os
+import threading
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from roughcount.analysis.timeline import Alarms, Timeline
+from roughcount.core.count_map import CountMap
+from roughcount.core.estimate import Estimate
+from roughcount.counting.model import Model
+from roughcount.counting.preprocessing import Pixels
+from roughcount.counting.views import Reading
+from roughcount.errors import InputError
+from roughcount.inputs.addresses import redacted
+from roughcount.inputs.clock import photo_clock
+from roughcount.inputs.discovery import Item, Kind
+from roughcount.inputs.faults import is_blackout
+from roughcount.inputs.photos import PhotoSource, Size, open_photo
+from roughcount.outputs.heatmaps import preview
+from roughcount.pipeline.settings import Settings
+from roughcount.pipeline.threads import side_by_side
+from roughcount.progress import Progress
+
+if TYPE_CHECKING:
+    from roughcount.inputs.video import Video
+
+Estimates = Generator[tuple[Item, Estimate], None, None]
+
+_GPU_PHOTOS = 8
+
+
+class _Decoded(NamedTuple):
+    view: Pixels
+    size: Size
+    blackout: bool
+    clock: datetime | None
+
+
+_Decoding = tuple[Item, Future[_Decoded]]
+
+
+class Pipeline:
+    """Counts with `model`, or videos and streams with `video_model` if there is one."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        video_model: Model | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.model, self.video_model, self.settings = model, video_model or model, settings
+        self._progress = progress or Progress()
+        self._zoning = settings.zoning()
+
+    def run(self, items: Sequence[Item]) -> Estimates:
+        """Every input gives at least one estimate. One that fails ends with its error."""
+        done = 0
+        for kind, alike in groupby(items, lambda item: item.kind):
+            if kind is Kind.PHOTO:
+                for pair in self._photos(alike):
+                    done += 1
+                    self._progress.update("Counting", done / len(items))
+                    yield pair
+            else:
+                yield from self._videos(others := list(alike))
+                done += len(others)
+
+    def photo(self, source: PhotoSource) -> Estimate:
+        """Count one photo. A fault is raised."""
+        decoded = self._decode(source)
+        return self._finish(source, decoded, self.model.first_pass([decoded.view])[0])
+
+    def rezoned(self, estimates: Iterable[Estimate]) -> Iterator[Estimate]:
+        """One input's earlier estimates under these settings, with no second count."""
+        timeline = Timeline(self.settings.every, Alarms(self.settings.limits, self.settings.hold))
+        for estimate in map(self._zoned, estimates):
+            yield estimate if estimate.time is None else timeline.add(estimate)
+
+    def _photos(self, items: Iterable[Item]) -> Estimates:
+        """The next photos are decoded while these are counted."""
+        together = _GPU_PHOTOS if self.model.graph.batch_pixels else 1
+        with ThreadPoolExecutor(max_workers=together) as decoders:
+            ahead: deque[_Decoding] = deque()
+            for item in items:
+                ahead.append((item, decoders.submit(self._decode, item.path)))
+                if len(ahead) == 2 * together:
+                    yield from self._together([ahead.popleft() for _ in range(together)])
+            yield from self._together(list(ahead))
+
+    def _together(self, photos: list[_Decoding]) -> Estimates:
+        views = [decoded.result().view for _, decoded in photos if not decoded.exception()]
+        readings = iter(self.model.first_pass(views))
+        for item, decoded in photos:
+            try:
+                yield item, self._finish(item.path, decoded.result(), next(readings))
+            except InputError as error:
+                yield item, self._failure(item.path, str(error))
+
+    def _decode(self, source: PhotoSource) -> _Decoded:
+        view, size = self.model.read(source)
+        # Enlarged noise is no longer noise.
+        image = open_photo(source).image if len(view) > 1.2 * size[1] else Image.fromarray(view)
+        return _Decoded(view, size, is_blackout(image), photo_clock(source))
+
+    def _finish(self, source: PhotoSource, decoded: _Decoded, first: Reading) -> Estimate:
+        view, size, blackout, clock = decoded
+        if blackout:
+            nobody = CountMap(np.zeros_like(first[0]), size)
+            estimate = Estimate(nobody, blackout=True, model=self.model.name)
+        else:
+            estimate = self.model.finish(source, view, size, first)
+        path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        picture = partial(preview, Path(path).absolute() if path else source)
+        return self._zoned(replace(estimate, path=path, clock=clock, picture=picture))
+
+    def _videos(self, items: list[Item]) -> Estimates:
+        """Finished videos one by one, and then the live ones side by side."""
+        stop, live, seen = threading.Event(), [], Counter[str]()
+        for item in items:
+            name = redacted(item.path)
+            seen[name] += item.kind is Kind.STREAM
+            # Two cameras may differ only in what is hidden.
+            name += f" ({seen[name]})" if seen[name] > 1 else ""
+            try:
+                video = self._open(item, name)
+            except InputError as error:
+                yield item, self._failure(name, str(error))
+                continue
+            if video.live:
+                live.append(self._frames(item, name, video, stop))
+            else:
+                yield from self._frames(item, name, video, stop)
+        yield from side_by_side(live, stop)
+
+    def _open(self, item: Item, name: str) -> "Video":
+        if item.error:
+            raise InputError(item.error.replace(item.path, name))
+        # PyAV takes a tenth of a second to load, which a photo need not wait for.
+        from roughcount.inputs.video import Video
+
+        source = item.path if item.kind is Kind.STREAM else Path(item.path)
+        return Video(source, self.settings.ca_file)
+
+    def _frames(self, item: Item, name: str, video: "Video", stop: threading.Event) -> Estimates:
+        from roughcount.pipeline.feed import Feed
+
+        feed, last = Feed(name, self.video_model, self.settings), None
+        length = None if video.live else video.duration
+        try:
+            with closing(feed.live(video, stop) if video.live else feed.recorded(video)) as rows:
+                for last in rows:
+                    if length:
+                        share = (last.time or 0) / min(length, self.settings.duration)
+                        self._progress.update(f"Counting {Path(name).name}", min(share, 1.0))
+                    yield item, last
+            if last is None and not stop.is_set():
+                raise InputError(
+                    f"{name}: no whole frame in the first {self.settings.duration:g} s"
+                )
+        except InputError as error:
+            yield item, self._failure(name, str(error))
+
+    def _failure(self, name: str, error: str) -> Estimate:
+        return self._zoned(Estimate.without_count(path=name, error=error))
+
+    def _zoned(self, estimate: Estimate) -> Estimate:
+        return self._zoning.apply(estimate) if self._zoning else estimate

@@ -1,0 +1,71 @@
+"""All that decides the estimates of a run, besides its inputs and its model."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from roughcount.core.findings import WHOLE_PICTURE
+from roughcount.errors import RoughcountError
+
+if TYPE_CHECKING:
+    from roughcount.analysis.zoning import Zoning
+    from roughcount.inputs.zones import Zones
+
+ZonesSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
+"""A zones file, or its content."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    zones: "Zones | None" = None
+    every: float = 1.0
+    duration: float = math.inf
+    start: datetime | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)
+    hold: float = 5.0
+    ca_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not (0.001 <= self.every < math.inf and self.duration > 0 and self.hold >= 0):
+            raise RoughcountError(
+                "--every must be at least 0.001 seconds, --duration above 0 and --hold at least 0."
+            )
+        drawn = self.zones.zones if self.zones else {}
+        zones = [name for name, zone in drawn.items() if not zone.exclude]
+        for zone, limit in self.limits.items():
+            if zone == WHOLE_PICTURE and zone in zones:
+                raise RoughcountError(
+                    f"A limit on {zone!r} is ambiguous: that is the whole picture, and also one "
+                    "of the zones. Rename the zone."
+                )
+            if zone not in (known := [WHOLE_PICTURE, *zones]):
+                raise RoughcountError(
+                    f"There is no zone {zone!r}. Choose from: {', '.join(known)}."
+                )
+            if not 0 < limit < math.inf:
+                raise RoughcountError(f"The limit for {zone!r} must be a number above 0.")
+
+    def zoning(self) -> "Zoning | None":
+        if self.zones is None:
+            return None
+        # Shapely takes time to load, which a count without zones need not wait for.
+        from roughcount.analysis.zoning import Zoning
+
+        return Zoning(self.zones)
+
+
+def load_zones(source: ZonesSource) -> "Zones | None":
+    if source is None:
+        return None
+    from roughcount.inputs.zones import parse_zones, read_zones
+
+    if isinstance(source, Mapping):
+        return parse_zones(json.dumps(source, default=np.ndarray.tolist).encode(), "zones")
+    return read_zones(Path(source))

@@ -1,0 +1,136 @@
+"""The store: one SQLite file for what must outlive a process.
+
+A source is a file that was counted or a camera that is watched. It has records, and a state.
+"""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from roughcount.core.findings import Record
+from roughcount.errors import InputError
+
+_APPLICATION_ID = int.from_bytes(b"rcnt")
+_BUSY_SECONDS = 60
+# The version of a file is the number of these that it has had. Add to them, and change none.
+_MIGRATIONS = [
+    """
+    CREATE TABLE sources (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, state TEXT);
+    CREATE TABLE records (
+        id INTEGER PRIMARY KEY,
+        source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+        unix_time REAL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX records_in_order ON records (source, unix_time);
+    """,
+]
+_SOURCE = "(SELECT id FROM sources WHERE name = ?)"
+
+
+class Store:
+    """Use it in a `with` block. Threads may share it, and other processes may read meanwhile."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self.path, self._read_only, self._lock = path, read_only, threading.RLock()
+        address = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+        with self._explained():
+            self._database = sqlite3.connect(
+                address, _BUSY_SECONDS, uri=True, check_same_thread=False
+            )
+            try:
+                self._prepare()
+            except BaseException:
+                self._database.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._database.rollback()
+            if not self._read_only:
+                # At rest it is one file, which can be copied, or read from a read-only folder.
+                self._database.execute("PRAGMA busy_timeout = 0")
+                with suppress(sqlite3.OperationalError):
+                    self._database.execute("PRAGMA journal_mode = DELETE")
+            self._database.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All the changes inside it are kept, or none."""
+        with self._lock, self._explained(), self._database:
+            yield
+
+    def states(self) -> dict[str, dict[str, Any]]:
+        rows = self._all("SELECT name, state FROM sources WHERE state NOT NULL ORDER BY id")
+        return {name: json.loads(state) for name, state in rows}
+
+    def set_state(self, source: str, state: dict[str, Any]) -> None:
+        """A source exists from its first state."""
+        self._all(
+            "INSERT INTO sources (name, state) VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET state = excluded.state",
+            source,
+            _json(state),
+        )
+
+    def forget(self, source: str) -> None:
+        self._all("DELETE FROM sources WHERE name = ?", source)
+
+    def add(self, source: str, record: Record, unix_time: float | None = None) -> None:
+        self._all(
+            f"INSERT INTO records (source, unix_time, record) VALUES ({_SOURCE}, ?, ?)",
+            source,
+            unix_time,
+            _json(record),
+        )
+
+    def records(self, source: str) -> Iterator[Record]:
+        query = f"SELECT record FROM records WHERE source = {_SOURCE} ORDER BY unix_time, id"
+        with self._explained():
+            yield from (json.loads(text) for [text] in self._database.execute(query, [source]))
+
+    def _all(self, query: str, *values: object) -> list[Any]:
+        with self._lock, self._explained():
+            return self._database.execute(query, values).fetchall()
+
+    def _prepare(self) -> None:
+        [[application]], [[version]] = map(
+            self._all, ("PRAGMA application_id", "PRAGMA user_version")
+        )
+        is_new = not self._read_only and not self._all("SELECT 1 FROM sqlite_master")
+        if application != _APPLICATION_ID and not is_new:
+            raise InputError(f"{self.path} is not a roughcount store.")
+        if version > len(_MIGRATIONS):
+            raise InputError(
+                f"The store {self.path} has version {version}, and this release reads up to "
+                f"version {len(_MIGRATIONS)}. Upgrade to a newer roughcount to use it."
+            )
+        if self._read_only:
+            return
+        # A commit then survives a kill without waiting for the disk, and readers hold nobody up.
+        self._database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON"
+        )
+        for number, migration in enumerate(_MIGRATIONS[version:], version + 1):
+            self._database.executescript(
+                f"BEGIN; {migration} PRAGMA user_version = {number}; "
+                f"PRAGMA application_id = {_APPLICATION_ID}; COMMIT"
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise InputError(f"The store {self.path} cannot be used: {error}.") from error
+
+
+def _json(content: object) -> str:
+    return json.dumps(content, separators=(",", ":"))
