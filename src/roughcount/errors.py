@@ -15,3 +15,11 @@ class ModelError(RoughcountError):
 
 class TrainingError(RoughcountError):
     """Training cannot start or did not produce a usable model."""
+
+
+class Undelivered(RoughcountError):
+    """An event did not reach a webhook or broker, and should be sent again."""
+
+
+class Refused(Undelivered):
+    """The receiver will not take this event, however often it is sent."""

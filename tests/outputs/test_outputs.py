@@ -65,8 +65,17 @@ def test_a_long_chart_stays_small_keeps_its_peak_and_breaks_at_a_gap():
     assert len(text) < 200_000
 
 
-def _is_count_line(path):
-    return f"fill: none; stroke: {COLOURS[0]}" in path.get("style")
+def test_a_blackout_breaks_the_lines_of_zones_too():
+    chart, part = TimeChart(every=1), {"count": 5, "low": 4, "high": 6}
+    for second in range(5):
+        seen = {"blackout": True} if second == 2 else part | {"zones": {"gate": part}}
+        chart.add({"path": "a.mp4", "time": second, **seen})
+    paths = ElementTree.fromstring(chart.svg()).findall(".//{*}path[@clip-path]")
+    assert next(each for each in paths if _is_count_line(each, 1)).get("d").count("M") == 2
+
+
+def _is_count_line(path, number=0):
+    return f"fill: none; stroke: {COLOURS[number]}" in path.get("style")
 
 
 def test_a_table_names_the_time_zone_and_the_cautions():

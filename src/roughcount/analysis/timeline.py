@@ -1,11 +1,11 @@
 """What a run of pictures adds to their counts: smoothing, and events."""
 
 import math
+import os
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 from statistics import median
 
 from roughcount.core.estimate import Estimate
@@ -86,7 +86,8 @@ class Timeline:
 
 def camera_of(record: Record) -> str:
     """A video or stream is a camera, and so is a folder of snapshots."""
-    return str(record["path"] if "time" in record else Path(record["path"]).parent)
+    path: str = record["path"]
+    return path if "time" in record else os.path.dirname(path)  # noqa: PTH120 (ten times as fast)
 
 
 class SnapshotAlarms:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from roughcount.cli.console import terminal_progress
-from roughcount.cli.options import Device, Overwrite, Processor, option, pairs
+from roughcount.cli.options import Device, Overwrite, Processor, limits_from, option
 
 _VIDEO = "Video and snapshots"
 _LARGE = "Large archives"
@@ -102,10 +102,7 @@ def count(
 
         roughcount count platform.mp4 --zones zones.json --chart platform.svg
     """
-    try:
-        limits = {zone: float(number) for zone, number in pairs("--limit", limit).items()}
-    except ValueError:
-        raise typer.BadParameter("write ZONE=NUMBER, as gate=50", param_hint="--limit") from None
+    limits = limits_from(limit)
     try:
         started = datetime.fromisoformat(start) if start else None
     except ValueError:

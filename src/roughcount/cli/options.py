@@ -53,3 +53,10 @@ def pairs(flag: str, items: list[str] | None) -> dict[str, str]:
                 f"write NAME=VALUE, not {name + equals + value!r}", param_hint=flag
             )
     return {name.strip(): value.strip() for name, _, value in split}
+
+
+def limits_from(items: list[str] | None) -> dict[str, float]:
+    try:
+        return {zone: float(number) for zone, number in pairs("--limit", items).items()}
+    except ValueError:
+        raise typer.BadParameter("write ZONE=NUMBER, as gate=50", param_hint="--limit") from None

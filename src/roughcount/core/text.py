@@ -1,6 +1,8 @@
 """Numbers and names as people read them."""
 
+import hashlib
 import math
+import re
 import unicodedata
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -38,3 +40,10 @@ def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     starts_formula = text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS)
     return f"'{text}" if starts_formula else text
+
+
+def slug(name: str) -> str:
+    """A name that is safe in a file's name or a topic, and that no other name shares."""
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60]
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return safe if name and safe == name else f"{safe}-{digest}"

@@ -41,7 +41,7 @@ class _Series:
 
     def columns(self, every: float | None) -> np.ndarray:
         """Counts, lows, highs and times, with NaN for each gap, where a line breaks."""
-        points = np.array([point for _, point in sorted(self._slots.items())])
+        points = np.array([point for _, point in sorted(self._slots.items())], float)
         points[points[:, 0] < 0, :3] = np.nan
         steps = np.diff(points[:, 3])
         usual = every or (float(np.median(steps)) if len(steps) else 0)
@@ -68,11 +68,14 @@ class TimeChart:
             time = clock.replace(tzinfo=clock.tzinfo or self._zone).timestamp()
         else:
             return
+        camera = camera_of(record)
         if record.get("blackout"):
-            panel[camera_of(record), None].add((-1, -1, -1, time))
-        for zone, part in () if record.get("blackout") else parts(record).items():
+            for key in [(camera, None), *(key for key in panel if key[0] == camera)]:
+                panel[key].add((-1, -1, -1, time))
+            return
+        for zone, part in parts(record).items():
             count = part.get("smoothed", part["count"])
-            panel[camera_of(record), zone].add((count, part["low"], part["high"], time))
+            panel[camera, zone].add((count, part["low"], part["high"], time))
 
     def __bool__(self) -> bool:
         return bool(self._videos or self._snapshots)
@@ -106,9 +109,14 @@ class TimeChart:
                 axes.fill_between(times, lows, highs, color=colour, alpha=0.14, linewidth=0)
             name = Path(camera).name or "photos"
             named.append((name if zone is None else f"{name}: {zone}" if several else zone, line))
-        axes.set_ylim(0, max(axes.get_ylim()[1], 1))
-        axes.set_ylabel("Count")
+        count_axis(axes)
         legend(axes, named)
+
+
+def count_axis(axes: Axes) -> None:
+    top = max(axes.get_ylim()[1], 1)
+    # A line at zero that hid under the axis would look like a gap.
+    axes.set(ylabel="Count", ylim=(-0.03 * top, top))
 
 
 def clock_axis(axes: Axes, zone: tzinfo | None) -> None:

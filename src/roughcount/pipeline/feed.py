@@ -1,6 +1,7 @@
 """One video or camera: its frames go in, and its estimates come out."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -24,6 +25,9 @@ from roughcount.inputs.faults import FreezeTimer, is_blackout
 from roughcount.inputs.live import Gap, follow
 from roughcount.inputs.video import Frame, Video, sampled
 from roughcount.pipeline.settings import Settings
+
+# More counts at once than there are cores are no faster, and each takes its own working memory.
+_CORES = threading.Semaphore(max(2, os.cpu_count() or 2))
 
 
 class _Picture(NamedTuple):
@@ -92,7 +96,7 @@ class Feed:
                         strict = strict and not estimate.counted
                         if not estimate.counted:
                             fault = "covered"
-                        elif freezing.update(picture.time, picture.image) > settings.hold:
+                        elif self._is_frozen(freezing, picture, first=last_period < 0):
                             fault, estimate = "frozen", replace(estimate, frozen=True)
                 except InputError as error:
                     if strict:
@@ -105,6 +109,12 @@ class Feed:
                     clock = self._live_clock(frame.time, time.monotonic() - began)
                     estimate = replace(estimate, clock=clock, live=True, lines=self._totals())
                     yield self.timeline.add(estimate, fault, reason)
+
+    def _is_frozen(self, freezing: FreezeTimer, picture: _Picture, first: bool) -> bool:
+        still = freezing.update(picture.time, picture.image)
+        # A camera that was frozen before a restart stays so until it is seen to move.
+        as_before = self.timeline.fault == "frozen" and (first or still > 0)
+        return as_before or still > self._settings.hold
 
     def _live_clock(self, frame_time: float, now: float) -> datetime:
         if self._settings.start:
@@ -133,11 +143,15 @@ class Feed:
     def _estimate(self, picture: _Picture) -> Estimate:
         if picture.known:
             estimate = picture.known
-        elif picture.blackout or (estimate := self._model.count(picture.image)).blackout:
+        elif picture.blackout or (estimate := self._count(picture.image)).blackout:
             estimate = self._nothing(picture.time, picture.image.size)
         else:
             estimate = self._zoned(replace(estimate, path=self._name))
         return replace(estimate, time=picture.time, lines=picture.lines, picture=picture.image.copy)
+
+    def _count(self, image: Image.Image) -> Estimate:
+        with _CORES:
+            return self._model.count(image)
 
     def _nothing(self, time: float, size: tuple[int, int] = (1, 1)) -> Estimate:
         return self._zoned(

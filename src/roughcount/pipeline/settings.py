@@ -38,19 +38,7 @@ class Settings:
                 "--every must be at least 0.001 seconds, --duration above 0 and --hold at least 0."
             )
         drawn = self.zones.zones if self.zones else {}
-        zones = [name for name, zone in drawn.items() if not zone.exclude]
-        for zone, limit in self.limits.items():
-            if zone == WHOLE_PICTURE and zone in zones:
-                raise RoughcountError(
-                    f"A limit on {zone!r} is ambiguous: that is the whole picture, and also one "
-                    "of the zones. Rename the zone."
-                )
-            if zone not in (known := [WHOLE_PICTURE, *zones]):
-                raise RoughcountError(
-                    f"There is no zone {zone!r}. Choose from: {', '.join(known)}."
-                )
-            if not 0 < limit < math.inf:
-                raise RoughcountError(f"The limit for {zone!r} must be a number above 0.")
+        check_limits(self.limits, [name for name, zone in drawn.items() if not zone.exclude])
 
     def zoning(self) -> "Zoning | None":
         if self.zones is None:
@@ -59,6 +47,19 @@ class Settings:
         from roughcount.analysis.zoning import Zoning
 
         return Zoning(self.zones)
+
+
+def check_limits(limits: Mapping[str, float], zones: list[str]) -> None:
+    for zone, limit in limits.items():
+        if zone == WHOLE_PICTURE and zone in zones:
+            raise RoughcountError(
+                f"A limit on {zone!r} is ambiguous: that is the whole picture, and also one "
+                "of the zones. Rename the zone."
+            )
+        if zone not in (known := [WHOLE_PICTURE, *zones]):
+            raise RoughcountError(f"There is no zone {zone!r}. Choose from: {', '.join(known)}.")
+        if not 0 < limit < math.inf:
+            raise RoughcountError(f"The limit for {zone!r} must be a number above 0.")
 
 
 def load_zones(source: ZonesSource) -> "Zones | None":

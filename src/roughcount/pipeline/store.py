@@ -4,6 +4,7 @@ A source is a file that was counted or a camera that is watched. It has records,
 """
 
 import json
+import math
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -28,8 +29,28 @@ _MIGRATIONS = [
     );
     CREATE INDEX records_in_order ON records (source, unix_time);
     """,
+    """
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+        unix_time REAL NOT NULL,
+        event TEXT NOT NULL
+    );
+    CREATE TABLE channels (name TEXT PRIMARY KEY, delivered INTEGER NOT NULL);
+    CREATE TABLE quarters (
+        source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+        unix_time INTEGER NOT NULL,
+        quarter TEXT NOT NULL,
+        PRIMARY KEY (source, unix_time)
+    );
+    """,
 ]
 _SOURCE = "(SELECT id FROM sources WHERE name = ?)"
+
+
+def is_store(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
 
 
 class Store:
@@ -91,10 +112,47 @@ class Store:
             _json(record),
         )
 
-    def records(self, source: str) -> Iterator[Record]:
-        query = f"SELECT record FROM records WHERE source = {_SOURCE} ORDER BY unix_time, id"
+    def records(self, source: str, since: float = -math.inf) -> Iterator[Record]:
+        """In order, beginning with the last one before the Unix time `since`."""
+        own = f"FROM records WHERE source = {_SOURCE}"
+        [[first]] = self._all(f"SELECT max(unix_time) {own} AND unix_time < ?", source, since)
+        later, values = ("", [source]) if first is None else ("AND unix_time >= ?", [source, first])
+        query = f"SELECT record {own} {later} ORDER BY unix_time, id"
         with self._explained():
-            yield from (json.loads(text) for [text] in self._database.execute(query, [source]))
+            yield from (json.loads(text) for [text] in self._database.execute(query, values))
+
+    def add_quarter(self, source: str, unix_time: int, quarter: dict[str, Any]) -> None:
+        query = f"INSERT OR REPLACE INTO quarters VALUES ({_SOURCE}, ?, ?)"
+        self._all(query, source, unix_time, _json(quarter))
+
+    def quarters(self, source: str) -> list[tuple[int, dict[str, Any]]]:
+        rows = self._all(
+            f"SELECT unix_time, quarter FROM quarters WHERE source = {_SOURCE}", source
+        )
+        return [(unix_time, json.loads(text)) for unix_time, text in rows]
+
+    def add_event(self, source: str, event: dict[str, Any], unix_time: float) -> None:
+        query = f"INSERT INTO events (source, unix_time, event) VALUES ({_SOURCE}, ?, ?)"
+        self._all(query, source, unix_time, _json(event))
+
+    def set_channels(self, names: list[str]) -> None:
+        """Where events are sent. A new channel gets those from now on."""
+        self._all(f"DELETE FROM channels WHERE name NOT IN ({','.join('?' * len(names))})", *names)
+        for name in names:
+            self._all(
+                "INSERT OR IGNORE INTO channels SELECT ?, ifnull(max(id), 0) FROM events", name
+            )
+
+    def undelivered(self, channel: str) -> dict[str, Any] | None:
+        """The channel's next event, with its `id`."""
+        done = "(SELECT delivered FROM channels WHERE name = ?)"
+        rows = self._all(
+            f"SELECT id, event FROM events WHERE id > {done} ORDER BY id LIMIT 1", channel
+        )
+        return {"id": rows[0][0], **json.loads(rows[0][1])} if rows else None
+
+    def delivered(self, channel: str, event: int) -> None:
+        self._all("UPDATE channels SET delivered = ? WHERE name = ?", event, channel)
 
     def _all(self, query: str, *values: object) -> list[Any]:
         with self._lock, self._explained():
