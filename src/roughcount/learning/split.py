@@ -15,13 +15,11 @@ from roughcount.counting.card import fingerprint
 from roughcount.counting.ranges import FEWEST_PHOTOS
 from roughcount.errors import InputError, TrainingError
 from roughcount.inputs.photos import open_photo
+from roughcount.learning.lookalikes import lookalike_pairs
 from roughcount.progress import Progress
 
 _THUMBNAIL = (32, 32)
 _DECODED = (128, 128)
-# Frames of a fixed camera all look alike, so the bar rises until they no longer form one lump.
-_DUPLICATE_CORRELATIONS = (0.97, 0.99, 0.999, 0.99999)
-_BLOCK = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +57,10 @@ def survey(photos: Sequence[LabelledPhoto], progress: Progress) -> list[Example]
 
 
 def related_groups(examples: Sequence[Example]) -> NDArray[np.intp]:
-    """A number for each photo, shared by near-duplicates and by a table's `group`."""
-    for correlation in _DUPLICATE_CORRELATIONS:
-        duplicates = _duplicate_pairs(examples, correlation)
-        if np.bincount(_components(duplicates, len(examples))).max() <= max(2, len(examples) / 4):
-            break
+    """A number for each photo, shared by copies, neighbouring frames and a table's `group`."""
+    thumbnails = np.stack([each.thumbnail for each in examples])
+    counts = np.array([each.total.count for each in examples])
+    duplicates = [(one, other) for one, other in lookalike_pairs(thumbnails, counts).tolist()]
     first: dict[str, int] = {}
     named = [
         (index, first.setdefault(example.photo.group, index))
@@ -111,18 +108,6 @@ def hold_out(
         held_out = [each for each, fold in zip(pool, folds, strict=True) if fold == chosen]
     excluded = set(held_out)
     return [each for each in examples if each not in excluded], held_out
-
-
-def _duplicate_pairs(examples: Sequence[Example], correlation: float) -> list[tuple[int, int]]:
-    """Each photo with the first that it resembles, which is enough to connect them all."""
-    thumbnails = np.stack([each.thumbnail for each in examples])
-    pairs: list[tuple[int, int]] = []
-    for start in range(0, len(examples), _BLOCK):
-        alike = thumbnails[start : start + _BLOCK] @ thumbnails[: start + _BLOCK].T >= correlation
-        pairs += [
-            (start + int(row), int(alike[row].argmax())) for row in np.flatnonzero(alike.any(1))
-        ]
-    return pairs
 
 
 def _components(pairs: list[tuple[int, int]], size: int) -> NDArray[np.intp]:
