@@ -173,6 +173,27 @@ def test_lost_transport_packets_are_still_damage(tmp_path, frame):
         frames(path)
 
 
+@pytest.mark.parametrize("spoilt", [slice(0, None), slice(-9000, None)])
+def test_a_damaged_first_key_frame_is_reported_and_shifts_no_time(tmp_path, spoilt):
+    path = write_video(tmp_path / "a.mp4", moving(15))
+    with av.open(str(path)) as container:
+        first = next(container.demux())
+    content = np.fromfile(path, np.uint8)
+    content[first.pos : first.pos + first.size][spoilt] = 0xFF
+    content.tofile(path)
+    for until, expected in ((0.5, []), (1.5, [1, 1.2, 1.4])):
+        times = []
+        with Video(path) as video, pytest.raises(InputError, match=r"damaged near 0\.0 s"):
+            for frame in video.frames(until=until):
+                times.append(frame.time)
+        assert times == pytest.approx(expected)
+
+
+def test_stopping_early_is_not_being_cut_short(tmp_path):
+    with Video(write_video(tmp_path / "a.mp4", [SCENE] * 25)) as video:
+        assert len(list(video.frames(until=0.5))) == 3
+
+
 def test_tags_need_not_be_utf8(tmp_path):
     path = write_video(tmp_path / "a.avi", [SCENE], metadata={"title": "cafe-x"})
     path.write_bytes(path.read_bytes().replace(b"cafe-x", b"caf\xe9-x"))

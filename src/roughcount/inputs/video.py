@@ -66,8 +66,10 @@ class Video:
                 return clock
         return clock_in_name(self.source) if isinstance(self.source, Path) else None
 
-    def frames(self, give_up: Callable[[], bool] = lambda: False) -> Iterator[Frame]:
-        """Every whole frame. Damage raises `InputError` after the frames that could be read.
+    def frames(
+        self, give_up: Callable[[], bool] = lambda: False, until: float = math.inf
+    ) -> Iterator[Frame]:
+        """Every whole frame before `until` seconds. Damage raises `InputError` after them.
 
         `give_up` is asked at each packet, and so can end a stream that holds no whole frame.
         """
@@ -81,6 +83,8 @@ class Video:
             if isinstance(decoded, str):
                 damage = damage or f"{decoded} near {time or 0:.1f} s"
                 smeared = True
+                if origin is None and self._track.start_time is not None:
+                    origin = float(self._track.start_time * (self._track.time_base or 0))
                 continue
             following = 0.0 if time is None else time + interval
             if decoded.time is None:
@@ -91,6 +95,8 @@ class Video:
                 if origin is None or decoded.time - origin < min(following - leeway, time or 0):
                     origin = decoded.time - following
                 time = max(decoded.time - origin, time or 0.0)
+            if time >= until:
+                break
             # Frames lean on those before them, so damage lasts until the next key frame.
             smeared = smeared and not decoded.key_frame
             if not smeared:
@@ -102,12 +108,14 @@ class Video:
         if time is None:
             raise Unreadable(self.source, "no frame could be read")
         end = max(time + interval, self._reached) + max(_MISSING_SECONDS, interval)
-        if self._format in _MEASURED_FORMATS and end < (self.duration or 0):
+        if self._format in _MEASURED_FORMATS and time < until and end < (self.duration or 0):
             raise Unreadable(self.source, f"cut short at {time:.1f} s of {self.duration:.1f} s")
 
     def _decode(self, give_up: Callable[[], bool]) -> Iterator[av.VideoFrame | str]:
         """Frames, and a description in place of each stretch that is lost."""
-        begun, transport = False, self._format in ("mpegts", "hls")
+        transport = self._format in ("mpegts", "hls")
+        # These hold the decoder's set-up in their header, so even a first packet must decode.
+        begun = self._format in ("mov", "matroska")
         try:
             for packet in _unflagged_at_joins(self._packets(give_up), transport):
                 # A recording may begin between key frames, and a player then waits for one.
