@@ -3,6 +3,7 @@
 import json
 import os
 
+import av
 import pytest
 from support.commands import json_lines, run, start, wait_for
 from support.ink import save_squares, squares
@@ -64,6 +65,21 @@ def test_a_killed_run_ends_with_the_files_of_an_unbroken_one(count, ink_model, t
     chart = (tmp_path / "chart.svg").read_text()
     assert (tmp_path / "out.csv").read_text() == count(*options, "--format=csv").stdout
     assert chart == (tmp_path / "chart.svg").read_text()
+
+
+def test_an_input_without_rows_gets_an_error_under_its_own_name(count, tmp_path):
+    video = write_video(tmp_path / "a.mp4", [squares(5 * number) for number in range(1, 16)])
+    with av.open(video) as container:
+        first = next(container.demux())
+    with video.open("r+b") as file:
+        file.seek(first.pos)
+        file.write(b"\xff" * first.size)
+    save_squares(tmp_path / "b.png", 7)
+    for resume in ([], ["--resume"]):
+        result = count("a.mp4", "b.png", "--duration=0.5", "--output=out.jsonl", *resume)
+        failed, counted = json_lines((tmp_path / "out.jsonl").read_text())
+        assert (result.returncode, failed["path"], "error" in failed) == (1, "a.mp4", True)
+        assert (counted["path"], counted["count"]) == ("b.png", 7)
 
 
 def test_a_damaged_resume_file_costs_only_time(count, tmp_path):

@@ -40,7 +40,7 @@ def test_rows_carry_the_running_totals_of_lines(ink, ink_model, tmp_path):
         picture.paste(squares(1).crop((0, 0, 16, 16)).resize((32, 96)), (0, 0))
     video = write_video(tmp_path / "a.mp4", pictures)
     lines = {"size": SIZE, "lines": {"door": {"points": [[100, 96], [220, 96]]}}}
-    first, *_, last = ink.stream(video, zones=lines, every=2)
+    first, last = ink.stream(video, zones=lines, every=60)
     assert first.lines["door"] == (0, 0)
     assert last.lines["door"] == pytest.approx((1, 0), abs=0.3)
     (zones := tmp_path / "zones.json").write_text(json.dumps(lines))

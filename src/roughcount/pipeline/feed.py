@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import takewhile
 from typing import NamedTuple
 
 from PIL import Image
@@ -59,10 +58,8 @@ class Feed:
         """Count a finished video, and close it. The next frame is decoded meanwhile."""
         settings, left = self._settings, threading.Event()
         started = settings.start or video.started
-        wanted = takewhile(
-            lambda frame: frame.time < settings.duration and not left.is_set(), video.frames()
-        )
-        pictures = map(self._picture, sampled(map(self._past_lines, wanted), settings.every))
+        frames = video.frames(left.is_set, until=settings.duration)
+        pictures = map(self._picture, self._for_rows(frames))
         with video, ThreadPoolExecutor(max_workers=1) as decoder:
             try:
                 for picture in _one_ahead(pictures, decoder):
@@ -109,6 +106,26 @@ class Feed:
                     clock = self._live_clock(frame.time, time.monotonic() - began)
                     estimate = replace(estimate, clock=clock, live=True, lines=self._totals())
                     yield self.timeline.add(estimate, fault, reason)
+
+    def _for_rows(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """With lines the last frame is one too, or the final totals would depend on `every`."""
+        last = last_row = None
+
+        def followed() -> Iterator[Frame]:
+            nonlocal last
+            for last in frames:
+                yield self._past_lines(last)
+
+        damage = None
+        try:
+            for last_row in sampled(followed(), self._settings.every):
+                yield last_row
+        except InputError as error:
+            damage = error
+        if self._lines and last and last is not last_row:
+            yield last
+        if damage:
+            raise damage
 
     def _is_frozen(self, freezing: FreezeTimer, picture: _Picture, first: bool) -> bool:
         still = freezing.update(picture.time, picture.image)
