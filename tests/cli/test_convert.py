@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 from inputs.benchmark_folders import nwpu_crowd, shanghaitech
+from support.ink import save_squares
 from typer.testing import CliRunner
 
 from roughcount.cli.main import app
@@ -31,6 +32,19 @@ def test_every_option_reaches_the_library(tmp_path):
     assert run(data, "--output", tmp_path / "command", "--overwrite", *flags).exit_code == 0
     tables = [(tmp_path / name / "train.csv").read_text() for name in ("library", "command")]
     assert tables[0] == tables[1]
+
+
+def test_annotations_take_their_own_options(tmp_path):
+    for name in "ab":
+        save_squares(tmp_path / f"elsewhere/{name}.png", 1)
+    (tmp_path / "dots.csv").write_text("image,x,y,label\na.png,5,5,x\na.png,6,6,y\na.png,7,7,z\n")
+    flags = ["--class=x", "--class=y", "--merge", "--unmarked-empty", "--tile=400"]
+    photos = ["--photos", tmp_path / "elsewhere"]
+    assert run(tmp_path / "dots.csv", "-o", tmp_path, *flags, *photos).exit_code == 0
+    assert (tmp_path / "train.csv").read_text().splitlines()[1:] == [
+        "elsewhere/a.png,2,0,0,320,192,yes,all",
+        "elsewhere/b.png,0,0,0,320,192,yes,all",
+    ]
 
 
 def test_a_wrong_folder_gets_a_message_and_status_2(tmp_path):

@@ -151,6 +151,19 @@ def test_folders_that_are_not_one_benchmark(part, out, name, message):
         convert(part.parent / name, out)
 
 
+def test_eocos_backgrounds_are_empty_but_its_other_photos_need_their_map(tmp_path, out):
+    data = eoco(tmp_path / "eoco") / "train_data"
+    for path in list(data.glob("*/*")):
+        path.rename(path.with_name(f"IMG_{path.name}"))
+    photo = next(data.glob("images/*"))
+    photo.with_name("lawn.jpg").write_bytes(photo.read_bytes())
+    convert(data.parent, out)
+    assert counts(out / "train.csv")[-1] == [0]
+    photo.with_name("lawn.jpg").rename(photo.with_name("IMG_99.jpg"))
+    with pytest.raises(InputError, match=r"IMG_99\.csv: no such file"):
+        convert(data.parent, out, overwrite=True)
+
+
 def test_an_nwpu_submission(tmp_path):
     first, second = unlabelled_photos(nwpu_crowd(tmp_path))
     write_submission([(second, 0), (first, 12.34567)], tmp_path / "submission.txt")

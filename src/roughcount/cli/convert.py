@@ -10,14 +10,29 @@ from roughcount.cli.console import console, terminal_progress
 
 def convert(
     dataset: Annotated[
-        Path, typer.Argument(metavar="DATASET", help="The benchmark's folder, as it unpacks.")
+        Path,
+        typer.Argument(
+            metavar="ANNOTATIONS", help="A labelling tool's file or folder, or a benchmark's."
+        ),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the tables.")
     ],
+    classes: Annotated[
+        list[str] | None,
+        typer.Option("--class", metavar="NAME", help="Keep only this class. May be repeated."),
+    ] = None,
+    merge: Annotated[bool, typer.Option("--merge", help="Count the classes as one.")] = False,
+    photos: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the photos are, if not near the annotations."),
+    ] = None,
+    unmarked_empty: Annotated[
+        bool, typer.Option("--unmarked-empty", help="Photos without annotations show nothing.")
+    ] = False,
     tile: Annotated[
         int | None,
-        typer.Option(metavar="PIXELS", help="Count each square of this size, not whole photos."),
+        typer.Option(metavar="PIXELS", help="Count each square of this size."),
     ] = None,
     stride: Annotated[
         int | None,
@@ -46,11 +61,16 @@ def convert(
         bool, typer.Option("--overwrite", help="Replace tables that are already there.")
     ] = False,
 ) -> None:
-    """Turn a public benchmark into label tables for train and evaluate.
+    """Turn dots, boxes or a public benchmark into label tables for train and evaluate.
 
-    Reads ShanghaiTech, UCF-QNRF, JHU-Crowd++, NWPU-Crowd and EoCo.
-    Writes train.csv, test.csv and, where the benchmark has one, val.csv.
-    The options shape train.csv; the others hold one exact count a photo.
+    Reads COCO, YOLO, Pascal VOC, CVAT, Label Studio, labelme, DotDotGoose, ImageJ's Cell Counter
+    and a CSV of points or boxes, and ShanghaiTech, UCF-QNRF, JHU-Crowd++, NWPU-Crowd and EoCo.
+    Writes train.csv and, where there are such splits, val.csv and test.csv.
+    Tiles and guesses are for train.csv; the others hold one exact count a photo.
+
+    Counts of each species, tile by tile:
+
+      roughcount convert survey.pnt --output labels
 
     One rough guess for each photo:
 
@@ -72,6 +92,10 @@ def convert(
             bias=bias,
             guesses=guesses,
             seed=seed,
+            classes=classes or (),
+            merge=merge,
+            photos=photos,
+            unmarked_empty=unmarked_empty,
             overwrite=overwrite,
             progress=progress,
         )

@@ -1,16 +1,22 @@
-"""Turning a benchmark's annotations into label tables. The head points go no further."""
+"""Turning annotations, or a benchmark's, into label tables. Points and boxes go no further."""
 
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from shlex import quote
 
 import numpy as np
 
 from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
-from roughcount.inputs.datasets.recognition import find_benchmarks
-from roughcount.inputs.datasets.samples import Benchmark, Density, Points, Sample
+from roughcount.inputs.annotations.marks import Marked
+from roughcount.inputs.annotations.placing import Placed, place
+from roughcount.inputs.annotations.recognition import FORMATS, read_annotations
+from roughcount.inputs.annotations.tabulating import Classes, tabulate
+from roughcount.inputs.datasets.recognition import LAYOUTS, find_benchmarks
+from roughcount.inputs.datasets.samples import Benchmark, Density, Points, Sample, report_problems
 from roughcount.inputs.datasets.upright import upright_points
 from roughcount.inputs.label_writer import write_labels
 from roughcount.inputs.photos import photo_orientation, photo_size
@@ -20,7 +26,9 @@ from roughcount.progress import Progress
 
 MIN_TILE = 16
 _SPLITS = ("train", "val", "test")
-_PROBLEMS_SHOWN = 20
+
+Tables = dict[Path, list[tuple[LabelledPhoto, str | None]]]
+"""For each table, its photos and the class that each entry counts."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class WrittenTable:
 
 @dataclass(frozen=True)
 class Conversion:
-    """The name of the benchmark, the tables written, and anything that the user should know."""
+    """The benchmark or format, the tables written, and anything that the user should know."""
 
     benchmark: str
     tables: tuple[WrittenTable, ...]
@@ -50,12 +58,21 @@ def convert(
     bias: float = 0.0,
     guesses: int = 1,
     seed: int = 0,
+    classes: Sequence[str] = (),
+    merge: bool = False,
+    photos: str | os.PathLike[str] | None = None,
+    unmarked_empty: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Conversion:
-    """Write `train.csv`, `test.csv` and, where the benchmark has one, `val.csv` into `output`.
+    """Write `train.csv` and, where `dataset` has such splits, `val.csv` and `test.csv`.
 
-    The options shape `train.csv` alone; the others hold one exact count a photo. With `tile`, a
+    `dataset` is a benchmark's folder, or a labelling tool's file or folder. For the latter, each
+    of `classes` (by default all) is counted in tiles, on its own or, with `merge`, as one. The
+    photos are looked for nearby, or in `photos`. Those that nobody may have looked at are left
+    out, unless `unmarked_empty`.
+
+    The rest shape `train.csv` alone; the others hold one exact count a photo. With `tile`, a
     row counts a square of that many pixels, and squares start `stride` apart. Each row is written
     `guesses` times, as its true count times `1 + bias` times a factor drawn uniformly within
     `noise` of 1, rounded to a whole number.
@@ -64,31 +81,104 @@ def convert(
     thing also get joint tables in `output` itself. Nothing is written unless all can be read.
     """
     _check_options(tile, stride, noise, bias, guesses, seed)
-    output = Path(output)
-    parts = find_benchmarks(Path(dataset))
-    folders = _part_folders(parts, output)
-    joint = len(parts) > 1 and parts[0].mixable
-    _check_output([*folders, output] if joint else folders, overwrite)
-
+    dataset, output, progress = Path(dataset), Path(output), progress or Progress()
     tiling = Tiling(tile, stride or tile) if tile else None
-    exact = _exact_labels(parts, tiling, guesses, progress or Progress())
-    tables: dict[Path, list[LabelledPhoto]] = {}
-    for part, folder in zip(parts, folders, strict=True):
-        for split, samples in part.splits.items():
-            photos = [exact[sample.photo] for sample in samples]
-            if split == "train" and (noise or bias):
-                photos = [_roughened(photo, noise, bias, guesses, seed) for photo in photos]
-            tables[folder / f"{split}.csv"] = photos
-            if joint:
-                tables.setdefault(output / f"{split}.csv", []).extend(photos)
+    if not dataset.exists():
+        raise InputError(f"{dataset}: no such folder or file")
+    if photos is not None and not Path(photos).is_dir():
+        raise InputError(f"--photos: {photos} is not a folder")
+    if parts := find_benchmarks(dataset):
+        name = parts[0].name
+        if classes or merge or photos or unmarked_empty:
+            raise InputError(f"{name} takes no --class, --merge, --photos or --unmarked-empty")
+        tables, notes = _benchmark_tables(parts, output, tiling, guesses, overwrite, progress)
+    else:
+        _check_output([output], overwrite)
+        name, found = _annotations(dataset, progress)
+        folder = (dataset if dataset.is_dir() else dataset.parent).resolve()
+        given = None if photos is None else Path(photos).resolve()
+        placed, notes = place(found, folder, given, unmarked_empty, progress)
+        chosen = Classes(placed, [classes] if isinstance(classes, str) else classes, merge)
+        tables, more = _annotation_tables(placed, chosen, output, tiling, guesses)
+        notes += more
 
     written = []
     for path in sorted(tables, key=lambda path: (path.parent, _SPLITS.index(path.stem))):
-        photos = tables[path]
-        write_labels(photos, path)
-        rows = sum(len(photo.labels) for photo in photos)
-        written.append(WrittenTable(path, len(photos), rows, photos[0].labels[0].exact))
-    return Conversion(parts[0].name, tuple(written), tuple(_notes(parts, joint)))
+        entries = [photo for photo, _ in tables[path]]
+        if path.stem == "train" and (noise or bias):
+            entries = [_roughened(photo, noise, bias, guesses, seed) for photo in entries]
+        write_labels(entries, path, [kind for _, kind in tables[path] if kind])
+        rows = sum(len(photo.labels) for photo in entries)
+        number = len({photo.path for photo in entries})
+        written.append(WrittenTable(path, number, rows, entries[0].labels[0].exact))
+    # Beside a new train.csv, an older test.csv might hold its photos.
+    notes += [
+        f"{stale} is from an earlier run."
+        for split in _SPLITS
+        if (stale := output / f"{split}.csv").exists() and stale not in tables
+    ]
+    return Conversion(name, tuple(written), tuple(notes))
+
+
+def _annotations(source: Path, progress: Progress) -> tuple[str, list[Marked]]:
+    # The file's own name stays, since a link often points at a nameless blob in a cache.
+    whole = source.resolve() if source.is_dir() else source.parent.resolve() / source.name
+    if found := read_annotations(whole, progress):
+        return found
+    formats = ", ".join(FORMATS)
+    if not source.is_dir():
+        raise InputError(
+            f"{source}: not a folder, nor points or boxes in a known format ({formats}). "
+            "Unpack an archive first. A table of counts goes straight to 'roughcount train'."
+        )
+    raise InputError(
+        f"{source}: not a benchmark folder, and it holds no annotations ({formats}). "
+        f"A benchmark's folder holds one of these:\n{LAYOUTS}"
+    )
+
+
+def _annotation_tables(
+    placed: list[Placed], classes: Classes, output: Path, tiling: Tiling | None, guesses: int
+) -> tuple[Tables, list[str]]:
+    tiling = tiling or Tiling(classes.tile, classes.tile)
+    _check_rows([photo.size for photo in placed], tiling, guesses * len(classes.names))
+    # Someone who gives only a `val` folder means to train on it.
+    split = any(photo.split == "train" for photo in placed)
+    tables: Tables = {}
+    for photo in placed:
+        table = output / f"{(split and photo.split) or 'train'}.csv"
+        if entries := tabulate(photo, classes, tiling, whole=table.stem != "train"):
+            tables.setdefault(table, []).extend(entries)
+    if output / "train.csv" not in tables:
+        raise InputError("every tile touches a crowd of unknown size; try a smaller --tile")
+    notes = [f"Marked: {classes.summary}. Tiles are {tiling.tile} pixels wide."]
+    if crowds := sum(each.crowd or each.hides_all_kinds for one in placed for each in one.marks):
+        notes.append(f"Tiles that touch an uncounted region ({crowds:,} in all) are left out.")
+    if classes.names[1:]:
+        choice = quote(f"class={classes.names[0]}")
+        notes.append(f"Choose one with train --where {choice}, or convert with --merge.")
+    return tables, notes
+
+
+def _benchmark_tables(
+    parts: list[Benchmark],
+    output: Path,
+    tiling: Tiling | None,
+    guesses: int,
+    overwrite: bool,
+    progress: Progress,
+) -> tuple[Tables, list[str]]:
+    folders = _part_folders(parts, output)
+    joint = len(parts) > 1 and parts[0].mixable
+    _check_output([*folders, output] if joint else folders, overwrite)
+    exact = _exact_labels(parts, tiling, guesses, progress)
+    tables: Tables = {}
+    for part, folder in zip(parts, folders, strict=True):
+        for split, samples in part.splits.items():
+            for target in [folder, output] if joint else [folder]:
+                entries = tables.setdefault(target / f"{split}.csv", [])
+                entries += [(exact[sample.photo], None) for sample in samples]
+    return tables, _notes(parts, joint)
 
 
 def _check_options(
@@ -156,9 +246,7 @@ def _exact_labels(
             photos[sample.photo] = LabelledPhoto(sample.photo, size, _labels(sample, size, tiles))
         except InputError as error:
             problems.append(str(error))
-    if problems:
-        heading = f"{len(problems):,} of the benchmark's files cannot be read:"
-        raise InputError("\n  ".join([heading, *problems[:_PROBLEMS_SHOWN]]))
+    report_problems(problems)
     return photos
 
 
@@ -167,7 +255,7 @@ def _check_rows(sizes: list[tuple[int, int]], tiling: Tiling | None, guesses: in
     if rows > MAX_ROWS:
         raise InputError(
             f"train.csv would have {rows:,} rows, and the limit is {MAX_ROWS:,}; "
-            "use a larger --tile or --stride, or fewer --guesses"
+            "use a larger --tile or --stride, fewer --guesses, or one --class"
         )
 
 

@@ -3,7 +3,6 @@
 from collections import deque
 
 import numpy as np
-from numpy.polynomial.legendre import legvander2d
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -34,7 +33,12 @@ def is_blackout(image: Image.Image) -> bool:
     step = max(1, min(round(max(image.size) / _SIDE), min(image.size) // (8 * _BLOCK)))
     whole_blocks = [side - side % (step * _BLOCK) for side in image.size]
     small = image.reduce(step, (0, 0, whole_blocks[0], whole_blocks[1])).convert("L")
-    detail = _without_shading(np.array(small, np.float32))
+    grey = np.array(small, np.float32)
+    # Second differences remove shading roughly, which is enough for nearly every picture.
+    coarse, fine = (_spread(np.diff(each, 2)) for each in (_block_means(grey, _BLOCK), grey[::4]))
+    if coarse > max(6 * _RIPPLE, 2 * _MOST_NOISE_SHARE * fine):
+        return False
+    detail = _without_shading(grey)
     noise = _spread(detail)
     if _spread(_block_means(detail, _BLOCK)) > max(_RIPPLE, _MOST_NOISE_SHARE * noise):
         return False
@@ -72,7 +76,10 @@ def _without_shading(grey: Grey) -> Grey:
     down, across = (np.linspace(-1, 1, side) for side in grey.shape)
     centres = [each.reshape(-1, _BLOCK).mean(axis=1) for each in (down, across)]
     rows, columns = np.meshgrid(*centres, indexing="ij")
-    terms, values = legvander2d(rows.ravel(), columns.ravel(), [4, 4]), means.ravel()
+    terms, values = (
+        np.polynomial.legendre.legvander2d(rows.ravel(), columns.ravel(), [4, 4]),
+        means.ravel(),
+    )
     misses = np.abs(values - np.median(values))
     for share in (0.85, 0.85, 0.9):
         kept = misses <= np.quantile(misses, share)
@@ -109,4 +116,5 @@ def _block_means(grey: Grey, side: int) -> Grey:
 
 def _spread(values: Grey) -> float:
     """A standard deviation that a caption does not sway."""
-    return float(np.quantile(np.abs(values), 0.75)) / 1.15
+    quartile = 3 * values.size // 4
+    return float(np.partition(np.abs(values), quartile, axis=None)[quartile]) / 1.15

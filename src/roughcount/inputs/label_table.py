@@ -208,8 +208,10 @@ def _says_nothing(cells: list[str], header: list[str]) -> bool:
 def _matching(rows: Rows, index: int, value: str, seen: set[str]) -> Rows:
     wanted = _comparable(value)
     for number, cells in rows:
-        seen.add(cells[index].strip())
-        if _comparable(cells[index]) == wanted:
+        # An apostrophe keeps a spreadsheet from taking "+ve" for a formula.
+        cell = cells[index].strip().removeprefix("'")
+        seen.add(cell)
+        if _comparable(cell) == wanted:
             yield number, cells
 
 

@@ -12,10 +12,11 @@ from roughcount.inputs.table_columns import RECTANGLE
 from roughcount.inputs.typed_counts import format_number
 
 
-def write_labels(photos: Sequence[LabelledPhoto], table: Path) -> None:
+def write_labels(photos: Sequence[LabelledPhoto], table: Path, classes: Sequence[str] = ()) -> None:
     """Write a CSV (or, by its suffix, a TSV) atomically, with only the columns that it needs.
 
     Photos in or below the table's folder get relative paths, and the others absolute ones.
+    `classes`, if given, says for each entry of `photos` what its labels count.
     """
     ranges = any(label.low != label.high for photo in photos for label in photo.labels)
     regions = any(label.region for photo in photos for label in photo.labels)
@@ -23,16 +24,18 @@ def write_labels(photos: Sequence[LabelledPhoto], table: Path) -> None:
     # A range gets two columns, since a spreadsheet would turn 10-20 into a date.
     header = ["image", *(["low", "high"] if ranges else ["count"])]
     header += [*(RECTANGLE if regions else []), "exact", *(["group"] if groups else [])]
+    header += ["class"] if classes else []
     folder, rows = table.parent.resolve(), [header]
-    for photo in photos:
-        name = photo_cell(_seen_from(folder, photo.path))
-        group = [_text_cell(photo.group or "")] if groups else []
+    names = {path: photo_cell(_seen_from(folder, path)) for path in {each.path for each in photos}}
+    for index, photo in enumerate(photos):
+        last = [_text_cell(photo.group or "")] if groups else []
+        last += [_text_cell(classes[index])] if classes else []
         for label in photo.labels:
             numbers = [label.low, label.high] if ranges else [label.low]
             cells = [format_number(number) for number in (*numbers, *(label.region or ()))]
             if regions and not label.region:
                 cells += [""] * len(RECTANGLE)
-            rows.append([name, *cells, "yes" if label.exact else "no", *group])
+            rows.append([names[photo.path], *cells, "yes" if label.exact else "no", *last])
     write_table(rows, table)
 
 

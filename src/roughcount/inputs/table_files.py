@@ -3,14 +3,14 @@
 import csv
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 from roughcount.errors import InputError
-from roughcount.inputs.table_columns import is_header
+from roughcount.inputs import table_columns
 from roughcount.inputs.typed_counts import format_number
 
 MAX_ROWS = 10_000_000
@@ -19,6 +19,11 @@ _HEADER_SEARCH_ROWS = 100
 _ZIP_SIGNATURE = b"PK\x03\x04"
 
 Rows: TypeAlias = Iterator[tuple[int, list[str]]]
+HeaderTest: TypeAlias = Callable[[list[str]], bool]
+
+
+class NoHeader(InputError):
+    """The file can be read, but is some other table."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Sheet:
     comma_separated: bool = False
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, is_header: HeaderTest = table_columns.is_header) -> Sheet:
     """Open a table and find its header. Errors leave it to the caller to name the file."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path.suffix} files cannot be read; save the table as XLSX or CSV")
@@ -38,7 +43,7 @@ def read_sheet(path: Path) -> Sheet:
         if path.is_dir():
             raise InputError(
                 "this is a folder, not a label table; "
-                "'roughcount convert' makes tables from a benchmark's folder"
+                "'roughcount convert' makes tables from annotations or a benchmark's folder"
             )
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"the table is over the limit of {MAX_BYTES // 10**9} GB")
@@ -49,10 +54,10 @@ def read_sheet(path: Path) -> Sheet:
         raise InputError(str(error.strerror).lower()) from error
     if not data.strip():
         raise InputError("the file is empty")
-    return _workbook_sheet(data) if data.startswith(_ZIP_SIGNATURE) else _text_sheet(data)
+    return (_workbook_sheet if data.startswith(_ZIP_SIGNATURE) else _text_sheet)(data, is_header)
 
 
-def _text_sheet(data: bytes) -> Sheet:
+def _text_sheet(data: bytes, is_header: HeaderTest) -> Sheet:
     from ftfy import guess_bytes
 
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + 1:
@@ -89,7 +94,7 @@ def _text_rows(text: io.TextIOWrapper, delimiter: str, header_number: int) -> Ro
         raise InputError(f"row {number + 1} has a misplaced or unclosed quote ({error})") from None
 
 
-def _workbook_sheet(data: bytes) -> Sheet:
+def _workbook_sheet(data: bytes, is_header: HeaderTest) -> Sheet:
     from openpyxl import load_workbook
 
     # openpyxl warns about styles and validation rules, which have no bearing on the values.
@@ -140,7 +145,8 @@ def _damaged_workbook() -> InputError:
 
 
 def _no_header(first_row: str) -> InputError:
-    return InputError(
+    return NoHeader(
         "no row names the columns 'image' and 'count' (or 'image', 'low' and 'high'); "
-        f"the table starts with {first_row.strip()[:80]!r}"
+        f"the table starts with {first_row.strip()[:80]!r}. "
+        "If it holds points or boxes, 'roughcount convert' turns them into counts"
     )

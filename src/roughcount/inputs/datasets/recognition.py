@@ -14,25 +14,20 @@ _READERS = (
     nwpu_crowd.recognise,
     eoco.recognise,
 )
+LAYOUTS = (
+    "  ShanghaiTech  train_data/images and train_data/ground_truth (.mat files)\n"
+    "  UCF-QNRF      Train and Test, with _ann.mat files\n"
+    "  JHU-Crowd++   train/images and train/gt\n"
+    "  NWPU-Crowd    train.txt, images, and mats or jsons\n"
+    "  EoCo          train_data/images and train_data/ground_truth (.csv files)"
+)
 # Room for the folder that an archive unpacks into, and for the parts inside that.
 _SEARCH_DEPTH = 2
 
 
 def find_benchmarks(folder: Path) -> list[Benchmark]:
-    """The benchmark in `folder`, or each of the parts below it."""
-    if not folder.is_dir():
-        reason = "not a folder; unpack it first" if folder.exists() else "no such folder"
-        raise InputError(f"{folder}: {reason}")
-    found = _search(folder, _SEARCH_DEPTH)
-    if not found:
-        raise InputError(
-            f"{folder}: not a benchmark folder. Give the folder that holds one of these:\n"
-            "  ShanghaiTech  train_data/images and train_data/ground_truth (.mat files)\n"
-            "  UCF-QNRF      Train and Test, with _ann.mat files\n"
-            "  JHU-Crowd++   train/images and train/gt\n"
-            "  NWPU-Crowd    train.txt, images, and mats or jsons\n"
-            "  EoCo          train_data/images and train_data/ground_truth (.csv files)"
-        )
+    """The benchmark in `folder`, or each of the parts below it, if there is any."""
+    found = _search(folder, _SEARCH_DEPTH) if folder.is_dir() else []
     names = sorted({benchmark.name for benchmark in found})
     if len(names) > 1:
         raise InputError(f"{folder} holds {' and '.join(names)}; convert one at a time")

@@ -13,6 +13,8 @@ from roughcount.errors import InputError
 from roughcount.inputs.discovery import is_junk, natural_key
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES
 
+_PROBLEMS_SHOWN = 20
+
 
 @dataclass(frozen=True)
 class Points:
@@ -60,13 +62,22 @@ class Benchmark:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn a failure to read one of a benchmark's files into an `InputError` that names it."""
+    """Turn a failure to read an annotation file into an `InputError` that names it."""
     try:
         yield
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
+    except KeyError as error:
+        raise InputError(f"{path}: damaged, or in another format (it lacks {error})") from error
     except Exception as error:  # SciPy, NumPy and json each have their own ways to fail.
-        raise InputError(f"{path}: damaged, or not in this benchmark's format ({error})") from error
+        raise InputError(f"{path}: damaged, or in another format ({error})") from error
+
+
+def report_problems(problems: list[str]) -> None:
+    """Raise one `InputError` for all the files that failed, if any did."""
+    if problems:
+        heading = f"{len(problems):,} of the files cannot be read:"
+        raise InputError("\n  ".join([heading, *problems[:_PROBLEMS_SHOWN]]))
 
 
 def as_points(values: ArrayLike) -> Points:
