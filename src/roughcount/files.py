@@ -14,6 +14,9 @@ from roughcount.errors import RoughcountError
 
 def is_device(path: Path) -> bool:
     """Whether `path` is a pipe or a device, which is written to and must not be replaced."""
+    # Standard output is one even when a shell has sent it to a file.
+    if path.as_posix().startswith(("/dev/std", "/dev/fd/")):
+        return True
     return path.exists() and not path.is_file() and not path.is_dir()
 
 

@@ -113,7 +113,7 @@ class Job:
         if self.output is None:
             return _printer(rows, sys.stdout)
         if is_device(self.output):
-            device = self.output.open("w", encoding="utf-8", errors="backslashreplace")
+            device = self.output.open("a", encoding="utf-8", errors="backslashreplace")
             return _printer(rows, stack.enter_context(device))
         stack.enter_context(sole_writer(self.output))
         streams = any(item.kind is Kind.STREAM for item in items)
