@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript.optimizer import optimize
 from safetensors.torch import save
 from torch import nn
 
@@ -68,6 +69,8 @@ def write_graph(network: nn.Module, preprocessing: Preprocessing, path: Path) ->
             verbose=False,
         )
     assert program is not None
+    # By default large weights stay behind a Transpose, where eight bits cannot reach them.
+    optimize(program.model, input_size_limit=2**24, output_size_limit=2**24)
     # The exporter records a stack trace for every node, with the paths of this installation.
     ClearMetadataAndDocStringPass()(program.model)
     program.save(path, external_data=False)

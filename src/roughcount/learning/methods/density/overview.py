@@ -14,7 +14,7 @@ from roughcount.learning.methods.density.network import DensityNetwork
 _TILE_CHANNELS = 384
 _OVERVIEW_CHANNELS = 96
 _MIXED_CHANNELS = 128
-_BLOCKS = 3
+_BLOCKS = 4
 
 
 class Block(nn.Module):
@@ -22,7 +22,7 @@ class Block(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.spatial = nn.Conv2d(channels, channels, 5, padding=2, groups=channels)
+        self.spatial = nn.Conv2d(channels, channels, 3, padding=1, groups=channels)
         self.pointwise = nn.Sequential(
             nn.LayerNorm(channels),
             nn.Linear(channels, 2 * channels),
@@ -67,21 +67,20 @@ class OverviewNetwork(DensityNetwork):
         self.projection = Mixer(width)
 
     def joined(self, pixels: torch.Tensor) -> torch.Tensor:
-        tiles, whole = self.levels_of_tiles(pixels), self.levels_of_tiles(self._squeezed(pixels))
+        side = self.tile
+        rows, columns = pixels.shape[1] // side, pixels.shape[2] // side
+        overview = pixels.float().reshape(-1, side, rows, side, columns, 3).mean(dim=(2, 4))
+        tiles, whole = self.read(pixels, overview)
         around = self.of_overview(whole).movedim(-1, 1)
         around = functional.interpolate(around, tiles.shape[1:3], mode="bilinear")
         return torch.cat([self.of_tiles(tiles), around.movedim(1, -1)], dim=-1)
 
-    def levels_of_tiles(self, pixels: torch.Tensor) -> torch.Tensor:
-        """The encoder's joined levels, with each tile read by itself."""
+    def read(self, pixels: torch.Tensor, overview: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The encoder's joined levels of the picture, tile by tile, and of its overview."""
         side, cells = self.tile, self.tile // self.stride
         rows, columns = pixels.shape[1] // side, pixels.shape[2] // side
         tiles = pixels.reshape(-1, rows, side, columns, side, 3).transpose(2, 3)
-        levels = super().joined(tiles.reshape(-1, side, side, 3))
+        levels = super().joined(torch.cat([overview, tiles.reshape(-1, side, side, 3).to(overview)]))
+        whole, levels = levels[: pixels.shape[0]], levels[pixels.shape[0] :]
         levels = levels.reshape(-1, rows, columns, cells, cells, self.channels).transpose(2, 3)
-        return levels.reshape(-1, rows * cells, columns * cells, self.channels)
-
-    def _squeezed(self, pixels: torch.Tensor) -> torch.Tensor:
-        side = self.tile
-        rows, columns = pixels.shape[1] // side, pixels.shape[2] // side
-        return pixels.float().reshape(-1, side, rows, side, columns, 3).mean(dim=(2, 4))
+        return levels.reshape(-1, rows * cells, columns * cells, self.channels), whole
