@@ -53,11 +53,16 @@ def count(
     heatmaps: Annotated[
         Path | None, option("Draw where the people stand, for each input.", metavar="DIR")
     ] = None,
+    maps: Annotated[
+        Path | None,
+        option("Write each GeoTIFF's density as GeoTIFF, and its marks as GeoJSON.", metavar="DIR"),
+    ] = None,
     points: Annotated[
         bool, option("Add a mark for each person to CSV or JSON Lines.", None, "--points")
     ] = False,
     zones: Annotated[
-        Path | None, option("Also count in the polygons of this JSON file.", metavar="FILE")
+        Path | None,
+        option("Also count in the polygons of this JSON or GeoJSON file.", metavar="FILE"),
     ] = None,
     every: Annotated[
         float, option("Count a frame this often. The default is 1.", _VIDEO, metavar="SECONDS")
@@ -118,7 +123,7 @@ def count(
     settings = Settings(load_zones(zones), every, duration, started, limits, hold, ca_file)
     job = Job(
         paths,
-        Recorder(settings, heatmaps, points),
+        Recorder(settings, heatmaps, points, maps),
         model,
         format=chosen or Format.TABLE,
         output=output,

@@ -16,6 +16,7 @@ from roughcount.core.count_map import CountMap
 from roughcount.core.crossings import Crossings
 from roughcount.core.drawing import Layer, Outlines, overlaid
 from roughcount.core.findings import Event, Record, ZoneCount
+from roughcount.core.georeference import Georeference
 from roughcount.core.marks import distinct, find_marks
 from roughcount.core.spread import Spread
 from roughcount.core.text import count_and_range, running_time
@@ -59,6 +60,9 @@ class Estimate:
     picture: Callable[[], Image.Image] | None = None
     """Gives the upright picture, perhaps reduced, when it is to be drawn."""
     outlines: Outlines | None = None
+    georeference: Georeference | None = None
+    marks: NDArray[np.float64] | None = None
+    """The `points`, if they were read from a finer map than the one that is kept."""
 
     @classmethod
     def without_count(cls, size: tuple[int, int] = (1, 1), **fields: Any) -> "Estimate":
@@ -83,7 +87,8 @@ class Estimate:
     @cached_property
     def points(self) -> NDArray[np.float64]:
         """A mark for each person, left to right: (n, 2) as x, y in the upright picture's pixels."""
-        marks = find_marks(self.map) if self.counted else np.empty((0, 2))
+        if (marks := self.marks) is None:
+            marks = find_marks(self.map) if self.counted else np.empty((0, 2))
         return marks[np.argsort(marks[:, 0], kind="stable")]
 
     def part_range(self, count: float) -> tuple[float, float]:

@@ -33,6 +33,9 @@ class Preprocessing(BaseModel):
     zooms: bool = Field(
         default=False, description="Crowded parts of a reduced photo are counted again, larger."
     )
+    metres_per_pixel: PositiveFloat | None = Field(
+        default=None, description="A georeferenced raster is resized to this ground resolution."
+    )
 
     def scale(self, size: tuple[int, int]) -> float:
         """The factor by which a photo of `size` (width, height) is resized, before rounding."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from roughcount.errors import InputError
+from roughcount.errors import InputError, RoughcountError
 from roughcount.inputs.decoders import MAX_PIXELS, Undecoded, exif_of, open_picture
 from roughcount.inputs.discovery import is_video
 from roughcount.inputs.pixels import to_plain
@@ -66,7 +66,9 @@ def open_photo(source: PhotoSource, at_least: Callable[[Size], Size] | None = No
             orientation = 1 if source.format == "TIFF" else orientation_in(exif_of(source))
             return _photo(source, orientation, at_least, borrowed=True)
     with opened(source) as (picture, tags):
-        _check_size(picture.size, _name(source))
+        # A TIFF is reduced as it is read, so its full size does not matter.
+        if isinstance(picture, Image.Image) or picture.dataset.driver != "GTiff" or not at_least:
+            _check_size(picture.size, _name(source))
         return _photo(picture, orientation_in(tags), at_least, borrowed=False)
 
 
@@ -204,7 +206,7 @@ def _explained(name: str, path: Path | None = None) -> Iterator[None]:
     """Turn whatever a decoder raises into an `InputError` that names the file."""
     try:
         yield
-    except InputError:
+    except RoughcountError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{name}: no such file") from error

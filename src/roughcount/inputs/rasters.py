@@ -1,6 +1,7 @@
 """TIFF and 16-bit PNG through GDAL: any bands, depth and no-data, a window at a time."""
 
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageChops, ImageFilter, ImageStat
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 
@@ -20,12 +21,18 @@ from roughcount.inputs.pixels import Box, sample_size, strips
 from roughcount.inputs.tiff_tags import is_tiff, main_directory
 
 # GDAL would otherwise keep decoded blocks in a twentieth of the computer's memory.
-_CACHE_BYTES = 128 * 2**20
+_CACHE_BYTES = 256 * 2**20
+_COLUMN_PIXELS = 4096
+# No-data that fills a square of this many pixels is outside the survey.
+_VOID_SIDE = 32
 _TAG = ExifTags.Base
 _WHITE_IS_ZERO, _PALETTE, _CMYK, _YCBCR, _LAB = 0, 3, 5, 6, 8
 _JPEG_COMPRESSIONS = (6, 7)
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+# Once for the process, since all threads share the cache.
+if "GDAL_CACHEMAX" not in os.environ:
+    rasterio.env.set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
 
 
 class Raster:
@@ -40,15 +47,51 @@ class Raster:
 
     def read(self, box: Box | None = None, step: int = 1) -> Image.Image:
         """The pixels in `box`, averaged in squares of `step`. Transparent parts are white."""
-        left, top, right, bottom = box = box or (0, 0, *self.size)
+        return self._read(box or (0, 0, *self.size), step, masked=False)[0]
+
+    def read_covered(self, box: Box, step: int = 1) -> tuple[Image.Image, Image.Image | None]:
+        """Like `read`, with a mask of the ground that has data if some has none.
+
+        The rest takes the usual colour, so that a model sees no sharp edge there.
+        """
+        picture, valid = self._read(box, step, masked=True)
+        if valid is None or valid.getextrema()[0]:
+            return picture, None
+        if not valid.getbbox():
+            return picture, valid
+        # Specks of the no-data value, such as a white bird, are part of the picture.
+        void = valid.reduce(_VOID_SIDE).point(lambda level: 255 * (level == 0))
+        if not void.getbbox():
+            return picture, None
+        extent = (0, 0, valid.width / _VOID_SIDE, valid.height / _VOID_SIDE)
+        near = void.filter(ImageFilter.MaxFilter(3)).resize(
+            valid.size, Image.Resampling.NEAREST, extent
+        )
+        missing = ImageChops.darker(near, valid.point(lambda level: 255 * (level < 255)))
+        covered = ImageChops.invert(missing)
+        usual = ImageStat.Stat(picture, covered).median if covered.getbbox() else [0] * 3
+        picture.paste(tuple(usual[: len(picture.mode)]), mask=missing)
+        return picture, covered
+
+    def _read(self, box: Box, step: int, masked: bool) -> tuple[Image.Image, Image.Image | None]:
+        left, top, right, bottom = box
         size = math.ceil((right - left) / step), math.ceil((bottom - top) / step)
         colour = len(self._bands) >= 3 or self._photometric == _PALETTE
         picture = Image.new("RGB" if colour else "L", size)
-        for strip in strips(box, step):
-            picture.paste(self._strip(strip).reduce(step), (0, (strip[1] - top) // step))
-        return picture
+        valid = Image.new("L", size) if masked else None
+        # A tiled file is read in columns, or a row of its tiles might not fit in GDAL's cache.
+        tiled = self.dataset.block_shapes[0][1] < self.size[0]
+        width = step * math.ceil(_COLUMN_PIXELS / step) if tiled else right - left
+        for x in range(left, right, width):
+            for strip in strips((x, top, min(x + width, right), bottom), step):
+                corner = (x - left) // step, (strip[1] - top) // step
+                pixels, has_data = self._strip(strip, masked)
+                picture.paste(pixels.reduce(step), corner)
+                if valid and has_data:
+                    valid.paste(has_data.reduce(step), corner)
+        return picture, valid
 
-    def _strip(self, box: Box) -> Image.Image:
+    def _strip(self, box: Box, masked: bool) -> tuple[Image.Image, Image.Image | None]:
         window = (box[1], box[3]), (box[0], box[2])
         samples = self.dataset.read(self._bands, window=window)
         if self._photometric == _PALETTE:
@@ -66,7 +109,10 @@ class Raster:
             picture = Image.merge("RGB", bands) if len(bands) == 3 else bands[0]
         if (opacity := self._opacity(window=window)) is not None:
             picture.paste("white", mask=Image.fromarray(255 - opacity))
-        return picture
+        if not masked:
+            return picture, None
+        has_data = self._has_data(samples) if opacity is None else opacity > 0
+        return picture, Image.fromarray(has_data).convert("L")
 
     @cached_property
     def _palette(self) -> NDArray[np.uint8]:
@@ -87,7 +133,9 @@ class Raster:
         return Levels.of(samples, valid)
 
     def _has_data(self, samples: NDArray[Any]) -> NDArray[np.bool_]:
-        missing = np.isnan(samples) | (samples == self.dataset.nodata)
+        missing = np.isnan(samples) if samples.dtype.kind == "f" else np.zeros(samples.shape, bool)
+        if self.dataset.nodata is not None:
+            missing |= samples == self.dataset.nodata
         return np.asarray(~missing.all(axis=0))
 
     def _opacity(self, **part: Any) -> NDArray[np.uint8] | None:
@@ -119,7 +167,7 @@ def open_raster(file: IO[bytes], path: Path | None) -> Iterator[Raster]:
     """Open a TIFF or PNG. With its `path`, it is not read into memory."""
     tiff = is_tiff(file)
     offset, tags = main_directory(file) if tiff else (None, Image.Exif())
-    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), ExitStack() as closing:
+    with rasterio.Env(), ExitStack() as closing:
         # GDAL takes only names that are text.
         if path is None or not (name := str(path.absolute())).isprintable():
             file.seek(0)

@@ -1,7 +1,9 @@
 """The tags of a TIFF that GDAL does not report."""
 
+import os
 from collections import deque
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 from PIL import ExifTags, Image
@@ -14,6 +16,15 @@ _MOST_DIRECTORIES = 32
 def is_tiff(file: IO[bytes]) -> bool:
     file.seek(0)
     return file.read(4) in _SIGNATURES
+
+
+def begins_as_tiff(source: str | os.PathLike[str] | bytes) -> bool:
+    if isinstance(source, bytes):
+        return source.startswith(_SIGNATURES)
+    # Whoever opens it next says what is wrong.
+    with suppress(OSError, ValueError), Path(source).open("rb") as file:
+        return is_tiff(file)
+    return False
 
 
 def main_directory(file: IO[bytes]) -> tuple[int | None, Image.Exif]:

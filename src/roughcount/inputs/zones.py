@@ -19,7 +19,7 @@ from pydantic import (
 from roughcount.errors import InputError
 
 _MOST_BYTES = 5_000_000
-_MOST_ZONES = 1_000
+MOST_ZONES = 1_000
 _MOST_POINTS = 10_000
 _MOST_LINES = 100
 
@@ -33,6 +33,10 @@ class Zone(BaseModel):
     points: tuple[tuple[Coordinate, Coordinate], ...] = Field(min_length=3, max_length=_MOST_POINTS)
     area_m2: PositiveFloat | None = None
     exclude: bool = False
+
+    @property
+    def has_area(self) -> bool:
+        return self.area_m2 is not None
 
     @field_validator("points")
     @classmethod
@@ -58,7 +62,7 @@ class Zones(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     size: tuple[PositiveFloat, PositiveFloat]
-    zones: dict[str, Zone] = Field(default_factory=dict, max_length=_MOST_ZONES)
+    zones: dict[str, Zone] = Field(default_factory=dict, max_length=MOST_ZONES)
     lines: dict[str, Line] = Field(default_factory=dict, max_length=_MOST_LINES)
 
     @model_validator(mode="after")
@@ -69,20 +73,34 @@ class Zones(BaseModel):
 
 
 def read_zones(path: Path) -> Zones:
+    return zones_in(read_json(path), str(path))
+
+
+def parse_zones(data: bytes, name: str) -> Zones:
+    return zones_in(parse_json(data, name), name)
+
+
+def read_json(path: Path) -> Any:
     try:
         with path.open("rb") as file:
             data = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {str(error.strerror).lower()}") from error
-    return parse_zones(data, str(path))
+    return parse_json(data, str(path))
 
 
-def parse_zones(data: bytes, name: str) -> Zones:
-    """Read the content of a zones file. Messages call it `name`."""
+def parse_json(data: bytes, name: str) -> Any:
+    """The content of a zones file. Messages call it `name`."""
     if len(data) > _MOST_BYTES:
         raise InputError(f"{name}: a zones file may have {_MOST_BYTES // 10**6} MB at most")
     try:
-        content = json.loads(guess_bytes(data)[0].lstrip("\ufeff"), object_pairs_hook=_no_repeats)
+        return json.loads(guess_bytes(data)[0].lstrip("\ufeff"), object_pairs_hook=_no_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not valid JSON: {error}") from error
+
+
+def zones_in(content: Any, name: str) -> Zones:
+    try:
         zones = Zones.model_validate(content)
     except ValidationError as error:
         problems = [
@@ -90,8 +108,6 @@ def parse_zones(data: bytes, name: str) -> Zones:
             for each in error.errors()[:20]
         ]
         raise InputError("\n".join([f"{name} is not a valid zones file:", *problems])) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON: {error}") from error
     picture = shapely.box(0, 0, *zones.size)
     for zone_name, zone in zones.zones.items():
         # Corners written as fractions of the picture enclose less than a pixel.

@@ -11,15 +11,16 @@ from roughcount.inputs.photos import PhotoSource, open_photo
 
 LONGEST_SIDE = 1600
 MARK = ".heatmap"
+DENSITY_MARK = ".density"
 
 
-def heatmap_name(source: str, suffix: str) -> str:
+def heatmap_name(source: str, suffix: str, mark: str = MARK) -> str:
     """A file name that no other source shares, even one from another folder or another run."""
     # Even a hash of a password would let it be guessed.
     whole = redacted(source) if "://" in source else str(Path(source).resolve())
     digest = hashlib.sha256(os.fsencode(whole)).hexdigest()[:8]
     stem = "stream" if "://" in source else Path(source).stem[:48].lstrip(".")
-    return f"{stem}-{digest}{MARK}{suffix}"
+    return f"{stem}-{digest}{mark}{suffix}"
 
 
 def fitted(size: tuple[int, int], longest_side: int) -> tuple[int, int]:

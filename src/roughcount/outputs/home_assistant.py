@@ -1,11 +1,14 @@
 """A camera as a Home Assistant device: its state, and the messages that announce its sensors."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roughcount.core.findings import WHOLE_PICTURE, Record
 from roughcount.core.text import slug
 from roughcount.inputs.zones import Zones
+
+if TYPE_CHECKING:
+    from roughcount.inputs.map_zones import MapZones
 
 
 def camera_state(record: Record, state: Mapping[str, Any]) -> Record:
@@ -20,7 +23,7 @@ def camera_state(record: Record, state: Mapping[str, Any]) -> Record:
 
 
 def discovery(
-    topic: str, camera: str, zones: Zones | None, limits: Collection[str]
+    topic: str, camera: str, zones: "Zones | MapZones | None", limits: Collection[str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each sensor's topic below the discovery prefix, and its configuration."""
     device = slug(f"{topic}_{camera}")

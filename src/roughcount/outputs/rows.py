@@ -13,6 +13,7 @@ from roughcount.core.findings import Event, Record, parts
 from roughcount.core.text import count_and_range, printable, running_time, spreadsheet_text
 
 if TYPE_CHECKING:
+    from roughcount.inputs.map_zones import MapZones
     from roughcount.inputs.zones import Zones
 
 _RANGE_FIELDS = {"path", "count", "low", "high"}
@@ -24,10 +25,11 @@ class Layout:
     """What a run can fill in. Its columns are fixed before its first row."""
 
     video: bool = False
-    zones: Sequence["Zones"] = ()
+    zones: Sequence["Zones | MapZones"] = ()
     limits: bool = False
     heatmaps: bool = False
     points: bool = False
+    maps: bool = False
 
     def columns(self) -> list[str]:
         def given(wanted: object, *names: str) -> list[str]:
@@ -37,12 +39,13 @@ class Layout:
         columns = ["path", *given(self.video, "time", "clock"), *measures]
         for name, zone in (pair for each in self.zones for pair in each.zones.items()):
             if not zone.exclude:
-                columns += [f"{name}.{each}" for each in measures + given(zone.area_m2, "per_m2")]
+                columns += [f"{name}.{each}" for each in measures + given(zone.has_area, "per_m2")]
         columns += given(self.video, "blackout") + given(self.limits, "events")
         columns += [*given(self.heatmaps, "heatmap"), "error", "clock", "blackout"]
         for name in (name for each in self.zones for name in each.lines):
             columns += given(self.video, f"{name}.in", f"{name}.out")
         columns += [*given(self.video, "frozen", "events"), "cautions", "model"]
+        columns += given(self.maps, "density", "marks")
         return list(dict.fromkeys(columns + given(self.points, "points")))
 
 

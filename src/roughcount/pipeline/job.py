@@ -13,7 +13,7 @@ from roughcount.core.findings import Event, Record
 from roughcount.core.text import printable, running_time
 from roughcount.counting.folder import BUNDLED_NAME, FAST_NAME
 from roughcount.counting.model import Model
-from roughcount.errors import RoughcountError
+from roughcount.errors import InputError, RoughcountError
 from roughcount.files import check_writable, is_device, sole_writer, write_text
 from roughcount.inputs.clock import photo_clock
 from roughcount.inputs.discovery import Item, Kind
@@ -64,6 +64,8 @@ class Job:
                 failures += "error" in record
         if self.recorder.heatmaps and failures < len(items):
             progress.note(f"Heat maps are in {self.recorder.heatmaps}")
+        if self.recorder.maps and failures < len(items):
+            progress.note(f"Maps are in {self.recorder.maps}")
         return failures
 
     def _pipeline(self, items: list[Item], progress: Progress) -> Pipeline:
@@ -88,6 +90,10 @@ class Job:
         check_destinations([self.output, self.chart], [*files, *self.protected])
         if self.recorder.heatmaps:
             check_writable(self.recorder.heatmaps, folder=True)
+        if self.recorder.maps:
+            check_writable(self.recorder.maps, folder=True)
+            if not any(map(_is_georeferenced, items)):
+                raise RoughcountError("--maps needs a georeferenced TIFF, and no input is one.")
         clocks = (photo_clock(item.path) for item in items if item.kind is Kind.PHOTO)
         timed = self.chart or self.recorder.settings.limits
         if timed and not _has_video(items) and not any(clocks):
@@ -108,6 +114,7 @@ class Job:
             bool(settings.limits),
             bool(recorder.heatmaps),
             recorder.points,
+            bool(recorder.maps),
         )
         rows = rows_for(self.format, layout)
         if self.output is None:
@@ -156,6 +163,16 @@ class Job:
 
 def _has_video(items: list[Item]) -> bool:
     return any(item.kind in (Kind.VIDEO, Kind.STREAM) for item in items)
+
+
+def _is_georeferenced(item: Item) -> bool:
+    """An unreadable input may be, and will give its own error."""
+    from roughcount.inputs.georeference import ground_resolution
+
+    try:
+        return bool(item.error or (item.kind is Kind.PHOTO and ground_resolution(item.path)))
+    except InputError:
+        return True
 
 
 def _printer(rows: Rows, file: TextIO) -> _Sink:

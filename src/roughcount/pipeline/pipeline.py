@@ -28,6 +28,7 @@ from roughcount.inputs.clock import photo_clock
 from roughcount.inputs.discovery import Item, Kind
 from roughcount.inputs.faults import is_blackout
 from roughcount.inputs.photos import PhotoSource, Size, open_photo
+from roughcount.inputs.tiff_tags import begins_as_tiff
 from roughcount.outputs.heatmaps import preview
 from roughcount.pipeline.settings import Settings
 from roughcount.pipeline.threads import side_by_side
@@ -48,7 +49,7 @@ class _Decoded(NamedTuple):
     clock: datetime | None
 
 
-_Decoding = tuple[Item, Future[_Decoded]]
+_Decoding = tuple[Item, Future[_Decoded | None]]
 
 
 class Pipeline:
@@ -80,7 +81,8 @@ class Pipeline:
 
     def photo(self, source: PhotoSource) -> Estimate:
         """Count one photo. A fault is raised."""
-        decoded = self._decode(source)
+        if (decoded := self._decode(source)) is None:
+            return self._mosaic(source)
         return self._finish(source, decoded, self.model.first_pass([decoded.view])[0])
 
     def rezoned(self, estimates: Iterable[Estimate]) -> Iterator[Estimate]:
@@ -101,15 +103,25 @@ class Pipeline:
             yield from self._together(list(ahead))
 
     def _together(self, photos: list[_Decoding]) -> Estimates:
-        views = [decoded.result().view for _, decoded in photos if not decoded.exception()]
+        views = [each.view for _, job in photos if not job.exception() and (each := job.result())]
         readings = iter(self.model.first_pass(views))
-        for item, decoded in photos:
+        for item, job in photos:
             try:
-                yield item, self._finish(item.path, decoded.result(), next(readings))
+                if decoded := job.result():
+                    yield item, self._finish(item.path, decoded, next(readings))
+                else:
+                    yield item, self._mosaic(item.path)
             except InputError as error:
                 yield item, self._failure(item.path, str(error))
 
-    def _decode(self, source: PhotoSource) -> _Decoded:
+    def _decode(self, source: PhotoSource) -> _Decoded | None:
+        """None for a mosaic, which is decoded as it is counted."""
+        if isinstance(source, str | os.PathLike | bytes) and begins_as_tiff(source):
+            # GDAL takes time to load, which other photos need not wait for.
+            from roughcount.pipeline.mosaics import is_mosaic
+
+            if is_mosaic(source):
+                return None
         view, size = self.model.read(source)
         # Enlarged noise is no longer noise.
         image = open_photo(source).image if len(view) > 1.2 * size[1] else Image.fromarray(view)
@@ -122,6 +134,16 @@ class Pipeline:
             estimate = Estimate(nobody, blackout=True, model=self.model.name)
         else:
             estimate = self.model.finish(source, view, size, first)
+        return self._named(estimate, source, clock)
+
+    def _mosaic(self, source: PhotoSource) -> Estimate:
+        from roughcount.pipeline.mosaics import count_mosaic
+
+        assert isinstance(source, str | os.PathLike | bytes)
+        estimate = count_mosaic(self.model, source, self._progress)
+        return self._named(estimate, source, photo_clock(source))
+
+    def _named(self, estimate: Estimate, source: PhotoSource, clock: datetime | None) -> Estimate:
         path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         picture = partial(preview, Path(path).absolute() if path else source)
         return self._zoned(replace(estimate, path=path, clock=clock, picture=picture))

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import roughcount
+from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record
 from roughcount.counting.card import Card
 from roughcount.errors import InputError
 from roughcount.inputs.discovery import Item
 from roughcount.outputs.heatmap_folder import HeatmapFolder
+from roughcount.outputs.heatmaps import DENSITY_MARK, heatmap_name
 from roughcount.pipeline.pipeline import Pipeline
 from roughcount.pipeline.settings import Settings
 
@@ -23,6 +25,7 @@ class Recorder:
     settings: Settings
     heatmaps: Path | None = None
     points: bool = False
+    maps: Path | None = None
 
     def records(self, pipeline: Pipeline, items: Sequence[Item]) -> Records:
         """Closing the generator completes an overlay video that is under way."""
@@ -36,6 +39,8 @@ class Recorder:
                 try:
                     if folder and (heatmap := folder.add(item, estimate)):
                         record["heatmap"] = str(heatmap)
+                    if self.maps and estimate.georeference:
+                        record |= _write_maps(estimate, item, self.maps)
                 except InputError as error:  # The file went away after it was counted.
                     record = {"path": record["path"], "error": str(error)}
                 yield item, record
@@ -44,3 +49,11 @@ class Recorder:
         """Equal for two runs only if they would give a file the same records."""
         settled = repr((roughcount.__version__, model, card.model_dump_json(), self))
         return hashlib.sha256(settled.encode()).hexdigest()
+
+
+def _write_maps(estimate: Estimate, item: Item, folder: Path) -> Record:
+    from roughcount.outputs.maps import write_density, write_marks
+
+    write_density(estimate, density := folder / heatmap_name(item.path, ".tif", DENSITY_MARK))
+    write_marks(estimate, marks := folder / heatmap_name(item.path, ".geojson", ".marks"))
+    return {"density": str(density), "marks": str(marks)}

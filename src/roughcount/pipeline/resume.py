@@ -14,6 +14,8 @@ from roughcount.pipeline.recorder import Records
 from roughcount.pipeline.store import Store
 from roughcount.progress import Progress
 
+_FILES = ("heatmap", "density", "marks")
+
 
 @contextmanager
 def resume_store(output: Path) -> Iterator[Store]:
@@ -69,14 +71,14 @@ class Resumable:
             self._store.set_state(key, {})
             for _, record in pairs:
                 self._store.add(key, record)
-                state |= {name: record[name] for name in ("heatmap", "error") if name in record}
+                state |= {name: record[name] for name in (*_FILES, "error") if name in record}
                 yield item, record
             self._store.set_state(key, state)
 
     def _is_done(self, item: Item) -> bool:
         state = self._earlier.get(_key(item), {})
         unchanged = self._stamps[item] and state.get("stamp") == self._stamps[item]
-        drawn = "heatmap" not in state or Path(state["heatmap"]).exists()
+        drawn = all(Path(state[name]).exists() for name in _FILES if name in state)
         return bool(unchanged and drawn and "error" not in state)
 
 

@@ -16,15 +16,17 @@ from roughcount.errors import RoughcountError
 
 if TYPE_CHECKING:
     from roughcount.analysis.zoning import Zoning
+    from roughcount.inputs.map_zones import MapZones
     from roughcount.inputs.zones import Zones
 
+AnyZones: TypeAlias = "Zones | MapZones | None"
 ZonesSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
-"""A zones file, or its content."""
+"""A zones file or GeoJSON, or the content of one."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    zones: "Zones | None" = None
+    zones: AnyZones = None
     every: float = 1.0
     duration: float = math.inf
     start: datetime | None = None
@@ -62,11 +64,18 @@ def check_limits(limits: Mapping[str, float], zones: list[str]) -> None:
             raise RoughcountError(f"The limit for {zone!r} must be a number above 0.")
 
 
-def load_zones(source: ZonesSource) -> "Zones | None":
+def load_zones(source: ZonesSource) -> AnyZones:
     if source is None:
         return None
-    from roughcount.inputs.zones import parse_zones, read_zones
+    from roughcount.inputs.zones import parse_json, read_json, zones_in
 
     if isinstance(source, Mapping):
-        return parse_zones(json.dumps(source, default=np.ndarray.tolist).encode(), "zones")
-    return read_zones(Path(source))
+        name = "zones"
+        content = parse_json(json.dumps(source, default=np.ndarray.tolist).encode(), name)
+    else:
+        name, content = str(source), read_json(Path(source))
+    if isinstance(content, dict) and "type" in content and "size" not in content:
+        from roughcount.inputs.map_zones import map_zones
+
+        return map_zones(content, name)
+    return zones_in(content, name)

@@ -10,7 +10,7 @@ from pathlib import Path
 from roughcount.core.text import printable
 from roughcount.inputs.clock import photo_clock
 from roughcount.inputs.discovery import Item, Kind, discover
-from roughcount.outputs.heatmaps import MARK
+from roughcount.outputs.heatmaps import DENSITY_MARK, MARK
 from roughcount.progress import Progress
 
 _NAMES_SHOWN = 5
@@ -27,7 +27,7 @@ def find_items(
     given = [os.fspath(path) for path in paths]
     named, items = set(given), []
     for item in discover(given, lambda path, reason: skipped[reason].append(str(path))):
-        if item.path not in named and Path(item.path).stem.endswith(MARK):
+        if item.path not in named and Path(item.path).stem.endswith((MARK, DENSITY_MARK)):
             skipped["heat map"].append(item.path)
         else:
             items.append(item)

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from roughcount.core.estimate import Estimate
 from roughcount.inputs.discovery import discover
-from roughcount.inputs.zones import Zones
 from roughcount.outputs.heatmaps import LONGEST_SIDE, preview
 from roughcount.pipeline.counter import Counter
 from roughcount.pipeline.pipeline import Pipeline
-from roughcount.pipeline.settings import Settings
+from roughcount.pipeline.settings import AnyZones, Settings
 
 MOST_ROWS = 10_000
 _MOST_KEPT_CELLS = 50_000_000
@@ -62,10 +61,10 @@ class Upload:
         finally:
             self.file.unlink(missing_ok=True)
 
-    def with_zones(self, zones: Zones | None) -> list[Estimate]:
+    def with_zones(self, zones: AnyZones) -> list[Estimate]:
         return list(self._pipeline(zones).rezoned(list(self.estimates)))
 
-    def _pipeline(self, zones: Zones | None = None) -> Pipeline:
+    def _pipeline(self, zones: AnyZones = None) -> Pipeline:
         return Pipeline(self.counter.model, Settings(zones, self.every))
 
 

@@ -1,6 +1,7 @@
 """What every reader returns: the marks that one file puts on one photo."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -30,7 +31,7 @@ class Mark(NamedTuple):
         xy = np.asarray(points, np.float64).reshape(-1, 2)
         if not (xy.size and np.isfinite(xy).all()):
             raise ValueError("a mark has no position")
-        name = "" if kind is None else " ".join(str(kind).split())
+        name = "" if kind is None else " ".join(unicodedata.normalize("NFKC", str(kind)).split())
         (left, top), (right, bottom) = xy.min(axis=0).tolist(), xy.max(axis=0).tolist()
         return cls(name or UNNAMED, left, top, right, bottom, crowd)
 
