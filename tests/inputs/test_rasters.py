@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from PIL.TiffImagePlugin import AppendingTiffWriter
 from support.rasters import write_tiff
 
 from roughcount.inputs.drawn_scene import draw_scene
@@ -92,10 +91,11 @@ def test_a_few_bright_things_on_a_noisy_ground_are_not_taken_for_hot_pixels(tmp_
 
 
 def test_a_thumbnail_that_comes_first_is_passed_over(tmp_path):
-    with AppendingTiffWriter(tmp_path / "a.tif", new=True) as file:
-        SCENE.reduce(8).save(file, "TIFF", tiffinfo={254: 1})
-        file.newFrame()
-        SCENE.save(file, "TIFF")
+    whole = SCENE.copy()
+    whole.encoderinfo = {"tiffinfo": {254: 0}}
+    SCENE.reduce(8).save(
+        tmp_path / "a.tif", save_all=True, append_images=[whole], tiffinfo={254: 1}
+    )
     assert photo_size(tmp_path / "a.tif") == SCENE.size
     assert error(tmp_path / "a.tif", RGB) == error((tmp_path / "a.tif").read_bytes(), RGB) == 0
 

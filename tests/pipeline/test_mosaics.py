@@ -163,6 +163,14 @@ def test_a_zones_shares_add_up_to_its_area(points):
     assert _cell_shares(outline, (5, 7))[1].sum() == pytest.approx(inside, abs=1e-6)
 
 
+def test_a_sparse_zones_density_is_not_rounded_away(ink, tmp_path):
+    zones = features(all=on_map(0, 0, 64_000, 64_000))
+    record = ink.count(
+        write_tiff(tmp_path / "a.tif", PIXELS[:128, :128], 10), zones=zones
+    ).to_dict()
+    assert record["zones"]["all"]["per_m2"] == pytest.approx(1 / 1280**2, rel=0.01)
+
+
 def test_the_command_writes_what_a_gis_opens(ink_model, mosaic, tmp_path):
     (zones := tmp_path / "z.geojson").write_text(json.dumps(features(a=on_map(0, 0, 640, 640))))
     photo = save_squares(tmp_path / "photo.png", 3)

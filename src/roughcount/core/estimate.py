@@ -166,8 +166,11 @@ class Estimate:
 
 
 def _present(**fields: Any) -> Record:
-    return {
-        name: round(value, _DECIMALS) if isinstance(value, float) else value
-        for name, value in fields.items()
-        if value is not None
-    }
+    return {name: _rounded(name, value) for name, value in fields.items() if value is not None}
+
+
+def _rounded(name: str, value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    # A colony on a map may have one animal in a thousand square metres.
+    return float(f"{value:.3g}") if name == "per_m2" and value < 0.1 else round(value, _DECIMALS)

@@ -11,6 +11,7 @@ import numpy as np
 
 from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
+from roughcount.files import check_writable
 from roughcount.inputs.annotations.marks import Marked
 from roughcount.inputs.annotations.placing import Placed, place
 from roughcount.inputs.annotations.recognition import FORMATS, read_annotations
@@ -217,6 +218,7 @@ def _check_output(folders: list[Path], overwrite: bool) -> None:
     for folder in folders:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file; --output takes a folder")
+        check_writable(folder, folder=True)
         for table in (folder / f"{split}.csv" for split in _SPLITS):
             if table.exists() and not overwrite:
                 raise InputError(f"{table} exists; choose another folder, or add --overwrite")

@@ -21,7 +21,9 @@ from roughcount.inputs.pixels import Box, sample_size, strips
 from roughcount.inputs.tiff_tags import is_tiff, main_directory
 
 # GDAL would otherwise keep decoded blocks in a twentieth of the computer's memory.
-_CACHE_BYTES = 256 * 2**20
+_CACHE_BYTES = 64 * 2**20
+# A file in strips is decoded once only if a whole row of windows fits.
+_CACHED_ROWS, _MOST_CACHE_BYTES = 1100, 256 * 2**20
 _COLUMN_PIXELS = 4096
 # No-data that fills a square of this many pixels is outside the survey.
 _VOID_SIDE = 32
@@ -30,9 +32,6 @@ _WHITE_IS_ZERO, _PALETTE, _CMYK, _YCBCR, _LAB = 0, 3, 5, 6, 8
 _JPEG_COMPRESSIONS = (6, 7)
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-# Once for the process, since all threads share the cache.
-if "GDAL_CACHEMAX" not in os.environ:
-    rasterio.env.set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
 
 
 class Raster:
@@ -81,6 +80,9 @@ class Raster:
         valid = Image.new("L", size) if masked else None
         # A tiled file is read in columns, or a row of its tiles might not fit in GDAL's cache.
         tiled = self.dataset.block_shapes[0][1] < self.size[0]
+        row = self.size[0] * self.dataset.count * np.dtype(self.dataset.dtypes[0]).itemsize
+        wanted = 0 if tiled else min(_CACHED_ROWS * row, _MOST_CACHE_BYTES)
+        _limit_cache(max(wanted, _CACHE_BYTES))
         width = step * math.ceil(_COLUMN_PIXELS / step) if tiled else right - left
         for x in range(left, right, width):
             for strip in strips((x, top, min(x + width, right), bottom), step):
@@ -178,6 +180,12 @@ def open_raster(file: IO[bytes], path: Path | None) -> Iterator[Raster]:
             name = f"GTIFF_RAW:{name}"
         with rasterio.open(name, driver="GTiff" if tiff else "PNG") as dataset:
             yield Raster(dataset, tags)
+
+
+def _limit_cache(size: int) -> None:
+    """For the whole process, since all threads share it."""
+    if "GDAL_CACHEMAX" not in os.environ:
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", size)
 
 
 def _mode_to_convert(tags: Image.Exif) -> str | None:

@@ -97,7 +97,7 @@ class Table:
         for zone, part in parts(record).items():
             spread = part["low"], part["high"]
             smooth = count_and_range(part["smoothed"], *spread)[0] if "smoothed" in part else ""
-            density = f" ({part['per_m2']:.2f} per m2)" if "per_m2" in part else ""
+            density = f" ({_per_m2(part['per_m2'])} per m2)" if "per_m2" in part else ""
             place = (time, name) if zone is None else ("", f"  {zone}{density}")
             lines.append(self._line(*count_and_range(part["count"], *spread), smooth, *place))
         for line, totals in record.get("lines", {}).items():
@@ -139,6 +139,10 @@ def csv_line(cells: Iterable[Any]) -> str:
     risky = any(isinstance(each, str) and (";" in each or "\t" in each) for each in values)
     csv.writer(line, quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL).writerow(values)
     return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _per_m2(density: float) -> str:
+    return f"{density:.2g}" if 0 < density < 0.1 else f"{density:.2f}"
 
 
 def _clock(text: str) -> str:

@@ -75,12 +75,16 @@ class OverviewNetwork(DensityNetwork):
         around = functional.interpolate(around, tiles.shape[1:3], mode="bilinear")
         return torch.cat([self.of_tiles(tiles), around.movedim(1, -1)], dim=-1)
 
-    def read(self, pixels: torch.Tensor, overview: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def read(
+        self, pixels: torch.Tensor, overview: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         """The encoder's joined levels of the picture, tile by tile, and of its overview."""
         side, cells = self.tile, self.tile // self.stride
         rows, columns = pixels.shape[1] // side, pixels.shape[2] // side
         tiles = pixels.reshape(-1, rows, side, columns, side, 3).transpose(2, 3)
-        levels = super().joined(torch.cat([overview, tiles.reshape(-1, side, side, 3).to(overview)]))
+        levels = super().joined(
+            torch.cat([overview, tiles.reshape(-1, side, side, 3).to(overview)])
+        )
         whole, levels = levels[: pixels.shape[0]], levels[pixels.shape[0] :]
         levels = levels.reshape(-1, rows, columns, cells, cells, self.channels).transpose(2, 3)
         return levels.reshape(-1, rows * cells, columns * cells, self.channels), whole
