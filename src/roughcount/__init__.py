@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from roughcount.errors import InputError, ModelError, RoughcountError, TrainingError
 
 if TYPE_CHECKING:
+    from roughcount.analysis.totals import Total
     from roughcount.core.count_map import CountMap
     from roughcount.core.estimate import Estimate
     from roughcount.counting.folder import available_models
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from roughcount.learning.training import train
     from roughcount.pipeline.counter import Counter, load
     from roughcount.pipeline.evaluation import evaluate
+    from roughcount.pipeline.totalling import total
 
 __all__ = [
     "CountMap",
@@ -26,11 +28,13 @@ __all__ = [
     "InputError",
     "ModelError",
     "RoughcountError",
+    "Total",
     "TrainingError",
     "available_models",
     "convert",
     "evaluate",
     "load",
+    "total",
     "train",
 ]
 
@@ -39,10 +43,12 @@ _HOMES = {
     "CountMap": "core.count_map",
     "Counter": "pipeline.counter",
     "Estimate": "core.estimate",
+    "Total": "analysis.totals",
     "available_models": "counting.folder",
     "convert": "inputs.conversion",
     "evaluate": "pipeline.evaluation",
     "load": "pipeline.counter",
+    "total": "pipeline.totalling",
     "train": "learning.training",
 }
 

@@ -14,6 +14,7 @@ from roughcount.cli.evaluate import evaluate
 from roughcount.cli.example import example
 from roughcount.cli.serve import serve
 from roughcount.cli.summary import summary
+from roughcount.cli.total import total
 from roughcount.cli.train import train
 from roughcount.cli.watch import watch
 from roughcount.errors import RoughcountError
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (count, watch, summary, train, evaluate, convert, serve, example):
+for command in (count, total, watch, summary, train, evaluate, convert, serve, example):
     app.command()(command)
 
 

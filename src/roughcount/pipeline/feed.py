@@ -23,6 +23,7 @@ from roughcount.errors import InputError
 from roughcount.inputs.faults import FreezeTimer, is_blackout
 from roughcount.inputs.live import Gap, follow
 from roughcount.inputs.video import Frame, Video, sampled
+from roughcount.pipeline.sampling import sampled_to_the_end
 from roughcount.pipeline.settings import Settings
 
 # More counts at once than there are cores are no faster, and each takes its own working memory.
@@ -109,23 +110,8 @@ class Feed:
 
     def _for_rows(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """With lines the last frame is one too, or the final totals would depend on `every`."""
-        last = last_row = None
-
-        def followed() -> Iterator[Frame]:
-            nonlocal last
-            for last in frames:
-                yield self._past_lines(last)
-
-        damage = None
-        try:
-            for last_row in sampled(followed(), self._settings.every):
-                yield last_row
-        except InputError as error:
-            damage = error
-        if self._lines and last and last is not last_row:
-            yield last
-        if damage:
-            raise damage
+        thinned = sampled_to_the_end if self._lines else sampled
+        return thinned(map(self._past_lines, frames), self._settings.every)
 
     def _is_frozen(self, freezing: FreezeTimer, picture: _Picture, first: bool) -> bool:
         still = freezing.update(picture.time, picture.image)
