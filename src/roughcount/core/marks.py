@@ -55,7 +55,8 @@ def _take_crowded(left: NDArray[np.float64]) -> Points:
     people = left[rows, columns].astype(int)
     left[rows, columns] -= people
     corners = np.column_stack([columns, rows]).repeat(people, axis=0)
-    return corners + (0.5 + np.arange(len(corners))[:, None] * _GOLDEN_STEPS) % 1
+    marks: Points = corners + (0.5 + np.arange(len(corners))[:, None] * _GOLDEN_STEPS) % 1
+    return marks
 
 
 def _take_peaks(left: NDArray[np.float64], reach: int, share: float, most: int) -> list[Points]:

@@ -14,8 +14,8 @@ def _start(job: Job, settings: Settings) -> Learner:
     settings = settings.completed()
     if settings.relu != starts_with_relu(job) and (settings.frozen or not settings.relu):
         raise TrainingError("relu can only be turned on, and only while the encoder is fine-tuned.")
-    if (settings.overview or settings.sizes) and not job.parent:
-        raise TrainingError("overview and sizes come only with a shipped model: use --from.")
+    if settings.overview and not job.parent:
+        raise TrainingError("overview comes only with the shipped model: use --from bundled.")
     return FrozenLearner(job, settings) if settings.frozen else TunedLearner(job, settings)
 
 

@@ -20,7 +20,7 @@ def build_network(job: Job, settings: Settings) -> DensityNetwork:
     assert settings.levels and settings.width and settings.hidden and settings.members
     download = settings.pretrained and not job.parent_stores_encoder
     encoder = Encoder(settings.backbone, settings.levels, download, settings.tile)
-    shape = (settings.width, settings.hidden, settings.members, settings.sizes)
+    shape = (settings.width, settings.hidden, settings.members)
     if settings.overview and settings.tile:
         network: DensityNetwork = OverviewNetwork(encoder, *shape, settings.tile)
     else:

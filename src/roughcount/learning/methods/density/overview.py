@@ -58,7 +58,13 @@ class OverviewNetwork(DensityNetwork):
     """Takes pictures whose sides are multiples of `tile`."""
 
     def __init__(
-        self, encoder: Encoder, width: int, hidden: int, members: int, sizes: bool, tile: int
+        self,
+        encoder: Encoder,
+        width: int,
+        hidden: int,
+        members: int,
+        tile: int,
+        sizes: bool = False,
     ) -> None:
         super().__init__(encoder, width, hidden, members, sizes)
         self.tile = tile

@@ -31,7 +31,6 @@ class Settings(BaseModel):
     batch_megapixels: PositiveFloat = 0.26
     zoom: float = Field(1.4, ge=1)
     overview: bool = False
-    sizes: bool = False
     relu: bool = False
     int8: bool = False
     closer_looks: NonNegativeInt | None = None
