@@ -1,29 +1,12 @@
-"""Draws the made-up part of the bundled model's training data.
-
-Most pictures hold nobody but have the texture of a crowd: pebbles, seeds, leaves, lit windows,
-print. A few are drawn crowds, so that "drawn" does not come to mean "empty".
-
-    python benchmarks/drawn_data.py runs/drawn
-"""
+"""Drawn pictures that hold nobody but have the texture of a crowd."""
 
 import string
-import sys
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
-
-from roughcount.core.labels import Label, LabelledPhoto, Region
-from roughcount.inputs.drawn_scene import draw_scene
-from roughcount.inputs.label_writer import write_labels
+from PIL import Image, ImageDraw, ImageFont
 
 SIZE = (1024, 768)
-TILE = 32
-EMPTY_PICTURES = 96
-CROWDS = 16
-# The example that the README counts has seed 0, and is not among these.
-FIRST_SEED = 1000
 
 
 def clouds(random: Generator, coarsest: int = 3) -> Image.Image:
@@ -46,7 +29,7 @@ def pebbles(random: Generator) -> Image.Image:
     """Shaded round things, heaped or scattered: stones, seeds, berries, drops."""
     image = clouds(random)
     radius, stretch = np.exp(random.uniform(np.log(2.5), np.log(20))), random.uniform(1, 2.2)
-    number = min(25_000, int(random.uniform(0.05, 0.9) * SIZE[0] * SIZE[1] / radius**2))
+    number = min(9_000, int(random.uniform(0.05, 0.9) * SIZE[0] * SIZE[1] / radius**2))
     base = random.uniform(50, 200) + random.normal(0, 25, 3)
     variety, tint, gloss = random.uniform(8, 60), random.uniform(2, 40), random.uniform(0, 0.8)
     corners, recedes = int(random.choice([5, 7, 16, 16])), random.random() < 0.5
@@ -108,34 +91,32 @@ def nearly_flat(random: Generator) -> Image.Image:
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
 
 
-def empty_picture(index: int) -> Image.Image:
-    random = np.random.default_rng(FIRST_SEED + index)
-    kinds = [pebbles] * 7 + [windows] * 2 + [clouds, print_page, nearly_flat]
-    image = kinds[index % len(kinds)](random)
-    image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.4, 1.0)))
-    return Image.blend(image, clouds(random, coarsest=8), random.uniform(0, 0.25))
+def static(random: Generator) -> Image.Image:
+    """A receiver without a signal."""
+    grain = int(random.integers(1, 6))
+    shape = (SIZE[1] // grain, SIZE[0] // grain, random.choice([1, 3]))
+    noise = np.broadcast_to(random.integers(256, size=shape, dtype=np.uint8), (*shape[:2], 3))
+    return Image.fromarray(noise.copy()).resize(SIZE, Image.Resampling.BILINEAR)
 
 
-def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    photos = []
-    for index in range(EMPTY_PICTURES):
-        path = folder / f"empty-{index}.jpg"
-        empty_picture(index).save(path, quality=88)
-        photos.append(LabelledPhoto(path, SIZE, (Label(0, 0, exact=True),)))
-    for index, people in enumerate(np.geomspace(8, 400, CROWDS)):
-        path = folder / f"crowd-{index}.jpg"
-        scene = draw_scene(int(people), FIRST_SEED + index, SIZE)
-        scene.image.save(path, quality=88)
-        edges = [np.arange(0, side + 1, TILE) for side in SIZE]
-        counts, _, _ = np.histogram2d(*scene.heads.T, bins=edges)
-        labels = tuple(
-            Label(count, count, Region(TILE * x, TILE * y, TILE, TILE), exact=True)
-            for (x, y), count in np.ndenumerate(counts)
-        )
-        photos.append(LabelledPhoto(path, SIZE, labels))
-    write_labels(photos, folder / "drawn.csv")
+def printed(random: Generator, side: int) -> Image.Image:
+    """Cloth or wallpaper: small motifs in a few colours, scattered or repeated."""
 
+    def colour() -> np.ndarray:
+        return random.uniform(10, 240) + random.normal(0, random.uniform(3, 55), 3)
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    def noise(grain: float, period: int) -> np.ndarray:
+        cells = np.maximum(2, period / grain * random.uniform(0.75, 1.3, 2)).astype(int)
+        layer = Image.fromarray(random.standard_normal(cells, np.float32))
+        layer = np.array(layer.resize((period, period), Image.Resampling.BICUBIC))
+        return np.tile(layer, (side // period + 1,) * 2)[:side, :side, None]
+
+    grain = np.exp(random.uniform(np.log(2), np.log(11)))
+    period = int(grain * random.uniform(5, 14)) if random.random() < 0.5 else side
+    pixels = np.zeros((side, side, 3)) + colour()
+    for _ in range(random.integers(1, 5)):
+        motif = noise(grain, period) + random.uniform(0, 1) * noise(2.5 * grain, period)
+        cover = ((motif - random.uniform(0, 1.3)) * random.uniform(1.5, 6)).clip(0, 1)
+        pixels += cover * (colour() - pixels)
+    folds = 1 + random.uniform(0, 0.25) * noise(random.uniform(25, 120), side)
+    return Image.fromarray((pixels * folds).clip(0, 255).astype(np.uint8))

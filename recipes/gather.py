@@ -1,0 +1,159 @@
+"""Reads the real training photos into lists of heads, screened where the labels are doubtful."""
+
+import csv
+import json
+from collections import defaultdict
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from PIL import Image
+from scipy.io import loadmat
+from scipy.spatial import KDTree
+
+from recipes.coco import read_coco
+from recipes.photo import Photo, heads_in, save_set
+from recipes.places import DATA, FIELD, FIRST_MODEL
+from roughcount.counting.card import fingerprint
+from roughcount.counting.folder import ModelFolder
+
+SCREENING_EDGE = 384
+
+
+def voc_boxes(path: Path, *names: str) -> np.ndarray:
+    """Left, top, right and bottom of each object with one of `names`."""
+    corners = ("xmin", "ymin", "xmax", "ymax")
+    boxes = [
+        [float(each.findtext(f"bndbox/{corner}")) for corner in corners]
+        for each in ElementTree.parse(path).iter("object")
+        if each.findtext("name") in names
+    ]
+    return np.reshape(boxes, (-1, 4))
+
+
+def shanghaitech(part: str, split: str) -> list[Photo]:
+    """It has no sizes. Part A's come from the spacing, and Part B's from its usual perspective."""
+    folder, photos = DATA / f"shanghaitech/part_{part}/{split}_data", []
+    for path in sorted((folder / "images").glob("*.jpg")):
+        points = loadmat(folder / f"ground_truth/GT_{path.stem}.mat")["image_info"][0, 0][0, 0][0]
+        distances, neighbours = KDTree(points).query(points, 8)
+        spacing = np.median(distances[:, 1:3].mean(axis=1)[neighbours], axis=1)
+        sizes = 0.75 * spacing.clip(3, 60) if part == "A" else 8 + 0.04 * points[:, 1]
+        photos.append(Photo(path, np.column_stack([points, sizes])))
+    return photos
+
+
+def empty_scenes(split: str) -> list[Photo]:
+    with (DATA / f"empty_scenes/{split}.csv").open() as file:
+        return [Photo(DATA / "empty_scenes" / row["image"]) for row in csv.DictReader(file)]
+
+
+def divide(photos: list[Photo]) -> tuple[list[Photo], list[Photo]]:
+    """Those to train on, and those that no shipped model has ever trained on."""
+    seen = ModelFolder.open(FIRST_MODEL).card.fingerprints()
+    trained = [each for each in photos if fingerprint(each.path) in seen]
+    return trained, [each for each in photos if each not in trained]
+
+
+def hard_hats() -> list[Photo]:
+    photos = []
+    for path in sorted((FIELD / "helmet-detection-tensorflow/images").glob("*.png")):
+        grey = np.array(Image.open(path).convert("L"), dtype=np.float32)
+        (top, bottom), (left, right) = _unmirrored(grey), _unmirrored(grey.T)
+        boxes = voc_boxes(path.parents[1] / f"annotations/{path.stem}.xml", "head", "helmet")
+        heads = heads_in(boxes) - (left, top, 0)
+        inside = ((heads[:, :2] >= 0) & (heads[:, :2] < (right - left, bottom - top))).all(axis=1)
+        photos.append(Photo(path, heads[inside], (left, top, right, bottom)))
+    return photos
+
+
+def _unmirrored(grey: np.ndarray) -> tuple[int, int]:
+    """The rows between the two mirrored borders that made the photo square."""
+    detail = np.abs(np.diff(grey, axis=0)).mean(axis=1)
+    rows, best = len(grey), (0.35, 0)
+    for border in range(6, rows // 3):
+        outer = np.abs(grey[:border][::-1] - grey[border : 2 * border]).mean()
+        shifted = np.abs(grey[: border - 1][::-1] - grey[border : 2 * border - 1]).mean()
+        best = min(best, (min(outer, shifted) / (3 * detail[:border].mean() + 1), border))
+    return best[1], rows - best[1]
+
+
+def face_masks() -> list[Photo]:
+    boxes = defaultdict(list)
+    for table in sorted((FIELD / "facemask-data").glob("*/*.csv")):
+        with table.open() as file:
+            for name, *box, _ in filter(None, csv.reader(file)):
+                boxes[table.parent / name].append([float(each) for each in box])
+    photos = []
+    for path, faces in boxes.items():
+        heads = heads_in(np.array(faces))
+        heads[:, 1] -= 0.15 * heads[:, 2]
+        photos.append(Photo(path, heads * (1, 1, 1.3)))
+    return photos
+
+
+def everyday() -> tuple[list[Photo], list[Photo]]:
+    """Photos whose people are all outlined, and the others."""
+    whole, others = [], []
+    for each in read_coco("train2017"):
+        heads = [np.add(person.head(), (*person.box[:2], 0)) for person in each.people]
+        (others if each.has_crowd else whole).append(Photo(each.path, np.reshape(heads, (-1, 3))))
+    return whole, others
+
+
+def classroom() -> list[Photo]:
+    folder = FIELD / "BAV_classroom_monitoring_CV/Dataset for Detection/train"
+    table, photos = json.loads((folder / "_annotations.coco.json").read_text()), []
+    for image in table["images"]:
+        boxes = [each["bbox"] for each in table["annotations"] if each["image_id"] == image["id"]]
+        x, y, width, height = np.reshape(boxes, (-1, 4)).T
+        size = 0.42 * np.sqrt(width * height)
+        heads = np.column_stack([x + width / 2, y + 0.55 * size, size])
+        photos.append(Photo(folder / image["file_name"], heads))
+    return photos
+
+
+def thermal() -> list[Photo]:
+    folder, photos = FIELD / "HIT-UAV-Infrared-Thermal-Dataset/normal_xml", []
+    for index, labels in enumerate(sorted((folder / "Annotations").glob("*.xml"))):
+        heads = heads_in(voc_boxes(labels, "Person")) * (1, 1, 0.3)
+        if not len(voc_boxes(labels, "DontCare")) and (len(heads) >= 5 or index % 8 == 0):
+            photos.append(Photo(folder / f"JPEGImages/{labels.stem}.jpg", heads))
+    return photos
+
+
+def main() -> None:
+    for name, photos in [
+        ("dense", shanghaitech("A", "train")),
+        ("street", shanghaitech("B", "train")),
+        ("empty", empty_scenes("train")),
+    ]:
+        save_set(name, divide(photos)[0])
+    outlined, unlabelled = everyday()
+    save_set("everyday", outlined)
+    save_set("classroom", classroom())
+    save_set("thermal", thermal())
+
+    from recipes.detector import Detector  # Slow to import, and only this step needs it.
+
+    detector = Detector(SCREENING_EDGE)
+    flowers = (FIELD / "Final_RICEproject_ImageRecognition_flowers").glob("flower_photos/*/*.jpg")
+    groceries = (FIELD / "GroceryStoreDataset/dataset/train").rglob("*.jpg")
+    produce = []
+    for path in [*sorted(flowers)[::12], *sorted(groceries)[::18]]:
+        is_empty = detector.scores(Photo(path).open()).max() < 0.4
+        (produce if is_empty else unlabelled).append(Photo(path))
+    save_set("produce", produce)
+
+    # Both sets leave some people out, which would teach a model to miss them.
+    for name, photos, most in [("hard_hats", hard_hats(), 560), ("faces", face_masks(), 300)]:
+        complete = []
+        for photo in sorted(photos, key=lambda each: -len(each.heads))[:most]:
+            found = int((detector.scores(photo.open()) > 0.9).sum())
+            (complete if found <= 1.15 * len(photo.heads) else unlabelled).append(photo)
+        save_set(name, complete)
+    save_set("unlabelled", [Photo(each.path, box=each.box) for each in unlabelled])
+
+
+if __name__ == "__main__":
+    main()
