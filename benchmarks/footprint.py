@@ -1,4 +1,4 @@
-"""Time and peak memory of whole `roughcount count` processes with the bundled model.
+"""Time and peak memory of whole `roughcount count` processes, with the default models.
 
     python benchmarks/footprint.py PHOTO
 
@@ -31,7 +31,7 @@ def make_inputs(photo: str, folder: Path) -> None:
     import av
     from PIL import Image
 
-    from roughcount.counting.folder import BUNDLED_FOLDER
+    from roughcount.counting.folder import ModelFolder
 
     image = Image.open(photo).convert("RGB")
     for name, size in (("12", (4000, 3000)), ("48", (8000, 6000)), ("200", (25_000, 8000))):
@@ -47,7 +47,7 @@ def make_inputs(photo: str, folder: Path) -> None:
         (folder / str(number)).mkdir()
         for index in range(number):
             (folder / f"{number}/{index}.jpg").hardlink_to(folder / "small.jpg")
-    card_file = shutil.copytree(BUNDLED_FOLDER, folder / "small") / "card.json"
+    card_file = shutil.copytree(ModelFolder.open("fast").path, folder / "small") / "card.json"
     card = json.loads(card_file.read_text())
     card["preprocessing"]["min_pixels"] = 1
     card_file.write_text(json.dumps(card))

@@ -29,8 +29,8 @@ def contenders(photos: list[Path], models: list[str], scratch: str) -> Iterator[
         yield name, "PyTorch", [*command, "torch", *photos[:FEW_PHOTOS]]
         subprocess.run([*command, graph], check=True, capture_output=True)
         yield name, "ONNX Runtime", [*command, graph, *photos[:FEW_PHOTOS]]
-    for model in ("bundled", *models):
-        chosen = photos if model == "bundled" else photos[:FEW_PHOTOS]
+    for model in ("bundled", "fast", *models):
+        chosen = photos if model == "fast" else photos[:FEW_PHOTOS]
         command = [*COMMAND, "count", "--format=jsonl", "--model", model, *chosen]
         yield Path(model).name, "roughcount", command
 
@@ -48,17 +48,18 @@ def main(folder: str, *models: str) -> None:
     photos = sorted(Path(folder).glob("*.jpg"))[:PHOTOS]
     if len(photos) < PHOTOS:
         sys.exit(f"{folder} needs {PHOTOS} JPEG photos.")
-    rows, csrnet = [], None
+    rows, times = [], []
     with tempfile.TemporaryDirectory() as scratch:
         for name, engine, command in contenders(photos, list(models), scratch):
             first, seconds, megabytes = measure(command)
-            csrnet = csrnet or seconds
+            times.append(seconds)
             rows.append(
                 {
                     "network": name,
                     "engine": engine,
                     "photos_per_second": f"{PHOTOS / seconds:.2f}",
-                    "times_csrnet_in_pytorch": f"{csrnet / seconds:.1f}",
+                    "times_csrnet_in_pytorch": f"{times[0] / seconds:.1f}",
+                    "times_csrnet_in_onnx": f"{times[1] / seconds:.1f}" if times[1:] else "",
                     "first_answer_seconds": f"{first:.2f}",
                     "peak_mb": f"{megabytes:.0f}",
                     "hardware": hardware(),

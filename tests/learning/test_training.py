@@ -35,18 +35,27 @@ def constant_error(evaluation):
     return np.abs(labels - np.median(labels)).mean()
 
 
-def test_rough_guesses_teach_the_bundled_model_a_new_thing(guesses, unseen, tmp_path):
+@pytest.mark.download
+def test_training_goes_on_from_bundled_and_stores_no_public_encoder(guesses, unseen, tmp_path):
+    settings = {"min_megapixels": 0.02, "views": [], "int8": False}
+    result = roughcount.train(guesses, tmp_path / "m", from_model="bundled", settings=settings)
+    evaluation = roughcount.evaluate(unseen, result)
+    assert evaluation.scores.mae < 0.6 * constant_error(evaluation)
+    assert (result.folder / "weights.safetensors").stat().st_size < 3_000_000
+
+
+def test_rough_guesses_teach_the_fast_model_a_new_thing(guesses, unseen, tmp_path):
     """A fifth of the photos are empty, and the guesses are off by up to a fifth."""
     settings = {"batch_megapixels": 0.06, "min_megapixels": 0.02, "learning_rate": 4e-4}
     result = roughcount.train(
-        guesses, output=tmp_path / "discs", from_model="bundled", epochs=12, settings=settings
+        guesses, output=tmp_path / "discs", from_model="fast", epochs=12, settings=settings
     )
     evaluation = roughcount.evaluate(unseen, result)
     assert evaluation.scores.mae < 0.35 * constant_error(evaluation)
     assert evaluation.trained_on == 0
 
     *ancestors, own = result.card.history
-    assert ancestors == list(roughcount.load().card.history)
+    assert ancestors == list(roughcount.load("fast").card.history)
     assert own.photos + own.validation.photos == 40
     assert own.validation.mae < own.validation.parent_mae
     assert roughcount.evaluate(guesses, result).trained_on == own.photos
@@ -141,7 +150,7 @@ def test_an_export_that_disagrees_is_refused(guesses, ink_model, tmp_path):
         ({"minutes": 0}, "above 0"),
         ({"from_model": "bundled", "backbone": "resnet18"}, "not both"),
         ({"from_model": "bundled", "method": "sr2"}, "cannot continue"),
-        ({"from_model": "bundled", "settings": {"hidden": 7}}, "do not fit"),
+        ({"from_model": "fast", "settings": {"hidden": 7}}, "do not fit"),
         ({"settings": {"relu": True}}, "relu can only be turned on"),
         ({"method": "magic"}, "density, progrocc, sr2"),
         ({"backbone": "no_such_net"}, "not a timm encoder"),

@@ -16,7 +16,9 @@ WEIGHTS = "weights.safetensors"
 
 BUNDLED_NAME = "bundled"
 FAST_NAME = "fast"
-_SHIPPED = {name: Path(__file__).parent.parent / "bundled" for name in (BUNDLED_NAME, FAST_NAME)}
+_SHIPPED = {
+    name: Path(__file__).parent.parent / "models" / name for name in (BUNDLED_NAME, FAST_NAME)
+}
 
 ModelSource = str | os.PathLike[str] | None
 

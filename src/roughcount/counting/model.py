@@ -10,9 +10,10 @@ from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
 from roughcount.counting.card import Card
 from roughcount.counting.clues import Sight
-from roughcount.counting.folder import FAST_NAME, GRAPH, ModelFolder, ModelSource
+from roughcount.counting.folder import GRAPH, ModelFolder, ModelSource
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.runtime import Graph
+from roughcount.counting.turning import set_upright
 from roughcount.counting.views import Reading, assemble, is_blank, pieces
 from roughcount.counting.zoom import zoom_in
 from roughcount.errors import ModelError
@@ -37,10 +38,7 @@ class Model:
         cls, source: ModelSource = None, device: str = "cpu", threads: int | None = None
     ) -> "Model":
         folder = ModelFolder.open(source)
-        model = cls(folder, Graph(folder.verified(GRAPH), device, threads))
-        if source == FAST_NAME:
-            model.name = FAST_NAME
-        return model
+        return cls(folder, Graph(folder.verified(GRAPH), device, threads))
 
     @property
     def card(self) -> Card:
@@ -74,10 +72,11 @@ class Model:
 
     def look_closer(self, photo: PhotoSource, view: Pixels, size: Size, first: Reading) -> Sight:
         preprocessing = self.card.preprocessing
+        network, first = set_upright(self.graph, self.card.calibration.turn_weights, view, first)
         cells, _, sizes = first
         if preprocessing.zooms:
             side = len(view) // len(cells)
-            cells, _, sizes = zoom_in(self.graph, first, side, preprocessing.multiple, photo, size)
+            cells, _, sizes = zoom_in(network, first, side, preprocessing.multiple, photo, size)
         if not np.isfinite(cells).all():
             raise ModelError(f"The model in {self.folder.path} gave a count that is no number.")
         if sizes is not None:

@@ -100,6 +100,8 @@ class Calibration(BaseModel):
     easier: tuple[Scene, ...] = ()
     gain: PositiveFloat = 1.0
     """Multiplies the graph's map, where exact counts showed the guesses to be low or high."""
+    turn_weights: tuple[tuple[float, ...], ...] = ()
+    """Tell from a picture's features which way up it is."""
 
     @property
     def supported(self) -> bool:

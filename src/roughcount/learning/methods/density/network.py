@@ -57,7 +57,7 @@ class DensityNetwork(nn.Module):
             if sizes
             else None
         )
-        """The size in pixels of the heads that a cell counts, which only the shipped models learn."""
+        """The pixels across each cell's heads, which only the shipped models learn."""
 
     def joined(self, pixels: torch.Tensor) -> torch.Tensor:
         """All levels on the coarsest one's grid: (batch, rows, columns, channels).

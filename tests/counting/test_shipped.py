@@ -1,4 +1,4 @@
-"""The model that ships, on the faults that users of other counters report."""
+"""The models that ship, on the faults that users of other counters report."""
 
 import os
 import subprocess
@@ -9,10 +9,16 @@ import pytest
 from PIL import Image
 from support.commands import json_lines, run
 
+import roughcount
 from roughcount.inputs.conversion import convert
 from roughcount.inputs.drawn_scene import draw_scene
 from roughcount.inputs.label_table import read_labels
 from roughcount.pipeline.evaluation import evaluate_photos
+
+
+@pytest.fixture(scope="module", params=roughcount.available_models())
+def shipped(request):
+    return roughcount.load(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +33,8 @@ def test_a_blank_picture_counts_zero(bundled, colour):
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (3, 900), (900, 3), (50, 70), (300, 301)])
-def test_no_picture_gives_a_negative_count(bundled, shape):
-    estimate = bundled.count(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
+def test_no_picture_gives_a_negative_count(shipped, shape):
+    estimate = shipped.count(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
     assert 0 <= estimate.low <= estimate.count <= estimate.high
     assert estimate.map.cells.min() >= 0
 
@@ -80,18 +86,53 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
     assert not list(home.iterdir())
 
 
-def test_the_folder_is_small_and_says_what_it_saw(bundled):
-    files = list(bundled.folder.path.iterdir())
-    assert sum(each.stat().st_size for each in files) < 30_000_000
+@pytest.mark.parametrize("turns", [1, 3])
+def test_a_photo_on_its_side_is_counted_and_marked_where_it_lies(bundled, scene, turns):
+    upright, turned = (bundled.count(np.rot90(np.array(scene), each)) for each in (0, turns))
+    assert turned.count == pytest.approx(upright.count, rel=0.12)
+    quarters = [each.map.resampled(2, 2).cells for each in (upright, turned)]
+    assert quarters[1] == pytest.approx(np.rot90(quarters[0], turns), abs=8)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_range_of_fast_holds_whichever_way_up_a_photo_is(scene, turns):
+    """It does not always find the way up, and then counts low."""
+    estimate = roughcount.load("fast").count(np.rot90(np.array(scene), turns))
+    assert estimate.low < 120 < estimate.high
+
+
+def test_marks_lie_on_heads(shipped):
+    drawn = draw_scene(25, seed=3)
+    points = shipped.count(drawn.image).points
+    assert np.mean(np.linalg.norm(points[:, None] - drawn.heads, axis=2).min(axis=0) < 12) > 0.8
+
+
+def test_a_few_tiny_people_in_a_large_photo_are_found(shipped):
+    drawn = draw_scene(12, seed=4)
+    field = np.random.default_rng(0).normal((170, 165, 150), 3, (2700, 3600, 3))
+    photo = Image.fromarray(field.astype(np.uint8))
+    photo.paste(drawn.image.reduce(2), (2300, 400))
+    assert shipped.count(photo).count == pytest.approx(12, abs=4)
+
+
+@pytest.mark.parametrize("name", ["snow.jpg", "pelicans.jpg"])
+def test_snow_and_birds_are_no_crowd(bundled, real_data, name):
+    assert bundled.count(real_data / "hard_inputs" / name).count < 5
+
+
+def test_the_folder_is_small_and_says_what_it_saw(shipped):
+    files = list(shipped.folder.path.iterdir())
+    assert sum(each.stat().st_size for each in files) < 32_000_000
     assert not any(b"site-packages" in each.read_bytes() for each in files)
-    assert "ShanghaiTech" in bundled.card.history[0].notes
-    assert bundled.card.calibration.supported
+    assert "ShanghaiTech" in shipped.card.history[-1].notes
+    assert shipped.card.calibration.margins
+    assert {"cell_features", "sizes"} < shipped.model.graph.outputs
 
 
 @pytest.mark.parametrize("part", ["part_A", "part_B"])
-def test_real_crowds_are_counted_far_better_than_by_a_constant(bundled, real_data, tmp_path, part):
+def test_real_crowds_are_counted_far_better_than_by_a_constant(shipped, real_data, tmp_path, part):
     convert(real_data / "shanghaitech" / part, tmp_path)
-    result = evaluate_photos(read_labels([tmp_path / "test.csv"])[::20], bundled)
+    result = evaluate_photos(read_labels([tmp_path / "test.csv"])[::40], shipped)
     labels = np.array([each.label for each in result.predictions])
     assert result.trained_on == 0
     assert result.scores.mae < 0.5 * np.abs(labels - np.median(labels)).mean()

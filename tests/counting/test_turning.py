@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from roughcount.counting.turning import set_upright, turning_back
+from roughcount.counting.views import Reading
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_network_sees_the_picture_upright_and_its_map_lies_as_the_picture_does(turns):
+    upright = np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype=np.uint8)
+
+    def network(pixels):
+        assert np.array_equal(pixels, upright)
+        return Reading(pixels[..., 0], None, pixels[..., 1])
+
+    turned = np.rot90(upright, turns)
+    cells, _, sizes = turning_back(network, turns)(turned)
+    assert np.array_equal(cells, turned[..., 0]) and np.array_equal(sizes, turned[..., 1])
+
+
+WEIGHTS = [(0, 0), (1, 0), (0, -9), (1, -0.1)]
+
+
+def counted(pixels):
+    """Knows upright by a bright top left corner, and cannot tell left from right."""
+    return Reading(np.float32(pixels[..., 0]), np.array([0 if pixels[0, 0, 0] else 5]))
+
+
+@pytest.mark.parametrize(
+    ("turns", "people", "passes"), [(0, 9, 0), (1, 9, 1), (3, 9, 2), (1, 1, 0)]
+)
+def test_a_picture_with_people_is_turned_until_it_looks_upright(turns, people, passes):
+    upright, seen = np.zeros((2, 3, 3), np.uint8), []
+    upright[0, 0] = people
+    view = np.rot90(upright, turns)
+    _, reading = set_upright(lambda p: seen.append(p) or counted(p), WEIGHTS, view, counted(view))
+    assert len(seen) == passes
+    assert np.array_equal(reading.cells, view[..., 0])
