@@ -11,7 +11,15 @@ from typing import Annotated
 import typer
 
 from roughcount.cli.console import terminal_progress
-from roughcount.cli.options import Device, Overwrite, Processor, limits_from, option
+from roughcount.cli.options import (
+    Device,
+    Overwrite,
+    Processor,
+    Scale,
+    limits_from,
+    option,
+    scale_from,
+)
 
 _VIDEO = "Video and snapshots"
 _LARGE = "Large archives"
@@ -64,6 +72,7 @@ def count(
         Path | None,
         option("Also count in the polygons of this JSON or GeoJSON file.", metavar="FILE"),
     ] = None,
+    scale: Scale = None,
     every: Annotated[
         float, option("Count a frame this often. The default is 1.", _VIDEO, metavar="SECONDS")
     ] = 1.0,
@@ -120,7 +129,9 @@ def count(
     from roughcount.pipeline.recorder import Recorder
     from roughcount.pipeline.settings import Settings, load_zones
 
-    settings = Settings(load_zones(zones), every, duration, started, limits, hold, ca_file)
+    settings = Settings(
+        load_zones(zones), every, duration, started, limits, hold, ca_file, scale_from(scale)
+    )
     job = Job(
         paths,
         Recorder(settings, heatmaps, points, maps),

@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from roughcount.cli.console import console, terminal_progress
-from roughcount.cli.options import Device, Model, Overwrite, Processor, Where, option
+from roughcount.cli.options import (
+    Device,
+    Model,
+    Overwrite,
+    Processor,
+    Scale,
+    Where,
+    option,
+    scale_from,
+)
 
 
 class Format(StrEnum):
@@ -32,6 +41,7 @@ def evaluate(
     ] = None,
     overwrite: Overwrite = False,
     where: Where = None,
+    scale: Scale = None,
     device: Device = Processor.CPU,
 ) -> None:
     """Score a model against labelled photos.
@@ -54,7 +64,11 @@ def evaluate(
         raise not_results(predictions)
     with terminal_progress() as progress:
         result = evaluation.evaluate(
-            labels, counter, where=parse_where(where or []), progress=progress
+            labels,
+            counter,
+            where=parse_where(where or []),
+            scale=scale_from(scale),
+            progress=progress,
         )
     if result_format is Format.JSON:
         typer.echo(json.dumps(scores.scores_json(result)))

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -9,6 +9,11 @@ import typer
 class Processor(StrEnum):
     CPU = "cpu"
     CUDA = "cuda"
+
+
+class Scaling(StrEnum):
+    KEEP = "keep"
+    FIT = "fit"
 
 
 Device = Annotated[
@@ -27,6 +32,14 @@ Model = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace a file that holds something else.")
 ]
+Scale = Annotated[
+    Scaling | None,
+    typer.Option(
+        help="For a picture of another size than the model was taught on: keep if it shows more "
+        "ground at the same scale, fit if it is such a view at another resolution.",
+        show_default=False,
+    ),
+]
 Where = Annotated[
     list[str] | None,
     typer.Option(
@@ -42,6 +55,10 @@ def option(text: str, panel: str | None = None, *names: str, metavar: str | None
     return typer.Option(
         *names, help=text, rich_help_panel=panel, metavar=metavar, show_default=False
     )
+
+
+def scale_from(choice: Scaling | None) -> Literal["keep", "fit"] | None:
+    return None if choice is None else "keep" if choice is Scaling.KEEP else "fit"
 
 
 def pairs(flag: str, items: list[str] | None) -> dict[str, str]:

@@ -8,7 +8,7 @@ import typer
 
 from roughcount.cli.console import console, terminal_progress
 from roughcount.cli.evaluate import Format
-from roughcount.cli.options import Device, Model, Processor, option
+from roughcount.cli.options import Device, Model, Processor, Scale, option, scale_from
 
 
 def total(
@@ -34,6 +34,7 @@ def total(
             "--different-people",
         ),
     ] = False,
+    scale: Scale = None,
     device: Device = Processor.CPU,
 ) -> None:
     """Give one number for a crowd in overlapping photos or a panning video.
@@ -53,7 +54,11 @@ def total(
     check_destinations([report], [*map(Path, paths), *counter.folder.path.iterdir()])
     with terminal_progress() as progress:
         result = totalling.total(
-            paths, counter, different_people=different_people, progress=progress
+            paths,
+            counter,
+            different_people=different_people,
+            scale=scale_from(scale),
+            progress=progress,
         )
     if result_format is Format.JSON:
         typer.echo(json.dumps(result.to_dict()))

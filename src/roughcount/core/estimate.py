@@ -40,6 +40,8 @@ class Estimate:
     blackout: bool = False
     """There is nothing to see."""
     model: str | None = None
+    subject: str | None = None
+    """What was counted, if the model names it."""
 
     path: str | None = None
     """The file, or the stream's address without its secrets."""
@@ -125,6 +127,7 @@ class Estimate:
             cautions=list(self.cautions) or None,
             events=[event.to_dict() for event in self.events] or None,
             model=self.model,
+            subject=self.subject,
         )
 
     def plot(self) -> Image.Image:
@@ -143,7 +146,8 @@ class Estimate:
             layer.caption("Blacked out" if self.blackout else "Not counted")
         else:
             count, spread = count_and_range(self.count, self.low, self.high)
-            layer.caption(f"About {count}  (90% range {spread})")
+            counted = f"{count} {self.subject}" if self.subject else count
+            layer.caption(f"About {counted}  (90% range {spread})")
         return layer.image
 
     def __repr__(self) -> str:

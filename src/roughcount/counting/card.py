@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.counting.ranges import Calibration
+from roughcount.counting.scale import TaughtScale
 
 FORMAT_VERSION = 3
 
@@ -53,7 +54,10 @@ class Card(_Record):
     format_version: int = FORMAT_VERSION
     method: str
     licence: str
+    subject: str | None = None
+    """What it counts, such as "seals", if that was named."""
     preprocessing: Preprocessing
+    scale: TaughtScale | None = None
     calibration: Calibration
     settings: dict[str, JsonValue]
     """The method's own settings, from which it can rebuild the network."""

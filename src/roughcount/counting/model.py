@@ -98,4 +98,5 @@ class Model:
             unfamiliarity,
             cautions=tuple(name for name, applies in cautions.items() if applies),
             model=self.name,
+            subject=self.card.subject,
         )

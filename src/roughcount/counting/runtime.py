@@ -49,10 +49,12 @@ class Graph:
     def __call__(self, pixels: Pixels) -> Reading:
         return self.many([pixels])[0]
 
-    def cell_features(self, pixels: Pixels) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The map (rows, columns) and what each cell looks like (rows, columns, length)."""
-        cells, features = self._outputs([MAP, CELL_FEATURES], [pixels])
-        return cells[0], features[0]
+    def cell_features(self, pixels: Pixels) -> tuple[Reading, NDArray[np.float32]]:
+        """The reading, and what each cell looks like (rows, columns, length)."""
+        features, *read = (
+            each[0] for each in self._outputs([CELL_FEATURES, *self._read], [pixels])
+        )
+        return Reading(*read), features
 
     def many(self, pictures: Sequence[Pixels]) -> list[Reading]:
         """The reading of each picture. Neighbours of one shape may run as one batch."""

@@ -83,7 +83,8 @@ def nothing_to_see(size: tuple[int, int], model: str) -> Estimate:
 
 def _spans(length: int, factor: float, preprocessing: Preprocessing) -> Iterator[_Span]:
     multiple = preprocessing.multiple
-    side = min(_LONGEST_SIDE, math.isqrt(preprocessing.max_pixels)) // multiple
+    # Rounded as a photo's sides are, so that a window is as large as a tile that taught the model.
+    side = round(min(_LONGEST_SIDE, math.isqrt(preprocessing.max_pixels)) / multiple)
     margin = 0 if preprocessing.tiled else min(math.ceil(_MARGIN / multiple), side // 8)
     # All in steps of `multiple`, so that every window's cells lie on one grid.
     steps = max(1, round(length * factor / multiple))

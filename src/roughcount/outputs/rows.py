@@ -30,6 +30,7 @@ class Layout:
     heatmaps: bool = False
     points: bool = False
     maps: bool = False
+    subject: bool = False
 
     def columns(self) -> list[str]:
         def given(wanted: object, *names: str) -> list[str]:
@@ -45,7 +46,7 @@ class Layout:
         for name in (name for each in self.zones for name in each.lines):
             columns += given(self.video, f"{name}.in", f"{name}.out")
         columns += [*given(self.video, "frozen", "events"), "cautions", "model"]
-        columns += given(self.maps, "density", "marks")
+        columns += given(self.maps, "density", "marks") + given(self.subject, "subject")
         return list(dict.fromkeys(columns + given(self.points, "points")))
 
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from roughcount.counting.folder import FAST_NAME, available_models
 from roughcount.counting.model import Model
+from roughcount.counting.scale import Scale
 from roughcount.errors import InputError, RoughcountError
 from roughcount.files import check_writable
 from roughcount.inputs.discovery import Kind, discover
@@ -45,6 +46,7 @@ class _Camera(_Table):
     source: str
     zones: str | None = None
     model: str = FAST_NAME
+    scale: Scale | None = None
     every: float = Field(1.0, ge=0.001)
     hold: float = Field(5.0, ge=0)
     limits: dict[str, Any] = {}
@@ -134,7 +136,9 @@ class _Reader:
                 limits[zone] = _as_count(zone, limit, zones)
         if self.faults:
             return None
-        settings = Settings(zones, table.every, limits=limits, hold=table.hold, ca_file=ca_file)
+        settings = Settings(
+            zones, table.every, limits=limits, hold=table.hold, ca_file=ca_file, scale=table.scale
+        )
         return Camera(name, table.source, self._models[table.model], settings, pictures)
 
     def _table(self, kind: type[Table], content: dict[str, Any], where: str) -> Table:

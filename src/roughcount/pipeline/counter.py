@@ -19,6 +19,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.counting.card import Card
 from roughcount.counting.folder import ModelFolder, ModelSource
 from roughcount.counting.model import Model
+from roughcount.counting.scale import Scale
 from roughcount.errors import InputError
 from roughcount.inputs.photos import PhotoSource, open_photo, rereadable
 from roughcount.outputs.heatmaps import fitted, preview
@@ -50,18 +51,24 @@ class Counter:
         return self.model.card
 
     def count(
-        self, photo: PhotoSource, *, bgr: bool = False, zones: ZonesSource = None
+        self,
+        photo: PhotoSource,
+        *,
+        bgr: bool = False,
+        zones: ZonesSource = None,
+        scale: Scale | None = None,
     ) -> Estimate:
         """Count a path, bytes, an open file, a PIL image, or a uint8 array in RGB or grey.
 
-        Give `bgr=True` with a frame from OpenCV, whose colours come in the other order.
+        Give `bgr=True` with a frame from OpenCV, whose colours come in the other order. `scale` is
+        "keep" or "fit", for a picture of another size than the model was taught on.
         """
         if bgr and not isinstance(photo, np.ndarray):
             raise InputError(f"bgr=True is for an array, not for {type(photo).__name__}")
         if bgr and isinstance(photo, np.ndarray) and photo.ndim == 3:
             photo = np.ascontiguousarray(photo[..., ::-1])
         photo = rereadable(photo)
-        estimate = Pipeline(self.model, Settings(load_zones(zones))).photo(photo)
+        estimate = Pipeline(self.model, Settings(load_zones(zones), scale=scale)).photo(photo)
         return _kept_small(estimate, photo)
 
     def stream(
@@ -75,6 +82,7 @@ class Counter:
         limits: Mapping[str, float] | None = None,
         hold: float = 5.0,
         ca_file: PathLike | None = None,
+        scale: Scale | None = None,
     ) -> Generator[Estimate, None, None]:
         """An estimate for each row that `roughcount count` gives with these options.
 
@@ -84,7 +92,9 @@ class Counter:
         """
         paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
         trusted = Path(ca_file) if ca_file else None
-        settings = Settings(load_zones(zones), every, duration, start, limits or {}, hold, trusted)
+        settings = Settings(
+            load_zones(zones), every, duration, start, limits or {}, hold, trusted, scale
+        )
         alone = os.fspath(sources) if isinstance(sources, str | os.PathLike) else None
         items = find_items(paths, Progress(), by_clock=bool(limits))
         snapshots = SnapshotAlarms(settings.limits, hold)

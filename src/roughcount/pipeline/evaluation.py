@@ -8,6 +8,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.core.labels import LabelledPhoto, Region
 from roughcount.counting.card import fingerprint
 from roughcount.counting.folder import ModelSource
+from roughcount.counting.scale import Scale
 from roughcount.errors import InputError
 from roughcount.inputs.label_table import Tables, read_labels, table_paths
 from roughcount.pipeline.counter import Counter, load
@@ -21,15 +22,19 @@ def evaluate(
     model: ModelSource | Counter = None,
     *,
     where: Mapping[str, str] | None = None,
+    scale: Scale | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Count each photo of the label tables, and score the counts against the labels' midpoints."""
     counter = model if isinstance(model, Counter) else load(model)
-    return evaluate_photos(read_labels(table_paths(labels), where), counter, progress)
+    return evaluate_photos(read_labels(table_paths(labels), where), counter, progress, scale)
 
 
 def evaluate_photos(
-    photos: Sequence[LabelledPhoto], counter: Counter, progress: Progress | None = None
+    photos: Sequence[LabelledPhoto],
+    counter: Counter,
+    progress: Progress | None = None,
+    scale: Scale | None = None,
 ) -> Evaluation:
     """A photo with only rectangles is scored on the sum of those that do not overlap."""
     seen = counter.card.fingerprints()
@@ -38,7 +43,7 @@ def evaluate_photos(
     worst: list[tuple[Prediction, Estimate]] = []
     for photo in (progress or Progress()).track("Counting", photos):
         try:
-            estimate = counter.count(photo.path)
+            estimate = counter.count(photo.path, scale=scale)
         except InputError as error:
             failures[photo.path] = str(error)
             continue

@@ -19,6 +19,8 @@ from roughcount.core.crossings import Crossings
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Fault
 from roughcount.counting.model import Model
+from roughcount.counting.rescaling import choose_scale, count_at_scale
+from roughcount.counting.scale import Scale
 from roughcount.errors import InputError
 from roughcount.inputs.faults import FreezeTimer, is_blackout
 from roughcount.inputs.live import Gap, follow
@@ -48,6 +50,7 @@ class Feed:
         self.timeline = Timeline(settings.every, Alarms(settings.limits, settings.hold))
         self._lines, self._step = None, settings.every
         self._known: Estimate | None = None
+        self._scales: dict[tuple[int, int], Scale | None] = {}
         if settings.zones and settings.zones.lines:
             from roughcount.analysis.lines import FLOW_INTERVAL, LineCounter
 
@@ -153,8 +156,15 @@ class Feed:
         return replace(estimate, time=picture.time, lines=picture.lines, picture=picture.image.copy)
 
     def _count(self, image: Image.Image) -> Estimate:
+        # Settled once for each size, so that a count never jumps between two frames.
+        if (size := image.size) not in self._scales:
+            try:
+                scale = choose_scale(self._model.card, image, size, self._settings.scale)
+            except InputError as error:
+                raise InputError(f"{self._name}: {error}") from error
+            self._scales[size] = scale
         with _CORES:
-            return self._model.count(image)
+            return count_at_scale(self._model, image, size, self._scales[size])
 
     def _nothing(self, time: float, size: tuple[int, int] = (1, 1)) -> Estimate:
         return self._zoned(

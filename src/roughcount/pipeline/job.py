@@ -54,7 +54,7 @@ class Job:
         self._check(items, pipeline)
         snapshots, failures = SnapshotAlarms(settings.limits, settings.hold), 0
         with ExitStack() as stack:
-            sinks = [self._rows(stack, items, progress), *self._chart(stack)]
+            sinks = [self._rows(stack, items, pipeline, progress), *self._chart(stack)]
             for _, record in self._records(stack, items, pipeline, progress):
                 if events := snapshots.events(record):
                     record = record | {"events": [event.to_dict() for event in events]}
@@ -106,7 +106,9 @@ class Job:
         if self.cluster and any(item.kind is Kind.STREAM for item in items):
             raise RoughcountError("A cluster counts files. Count streams without --cluster.")
 
-    def _rows(self, stack: ExitStack, items: list[Item], progress: Progress) -> _Sink:
+    def _rows(
+        self, stack: ExitStack, items: list[Item], pipeline: Pipeline, progress: Progress
+    ) -> _Sink:
         recorder, settings = self.recorder, self.recorder.settings
         layout = Layout(
             _has_video(items),
@@ -115,6 +117,7 @@ class Job:
             bool(recorder.heatmaps),
             recorder.points,
             bool(recorder.maps),
+            bool(pipeline.model.card.subject),
         )
         rows = rows_for(self.format, layout)
         if self.output is None:

@@ -21,6 +21,8 @@ from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
 from roughcount.counting.model import Model
 from roughcount.counting.preprocessing import Pixels
+from roughcount.counting.rescaling import choose_scale, count_at_scale
+from roughcount.counting.scale import Scale
 from roughcount.counting.views import Reading
 from roughcount.errors import InputError
 from roughcount.inputs.addresses import redacted
@@ -47,6 +49,8 @@ class _Decoded(NamedTuple):
     size: Size
     blackout: bool
     clock: datetime | None
+    scale: Scale | None
+    """If the view will not do, how the photo is counted instead."""
 
 
 _Decoding = tuple[Item, Future[_Decoded | None]]
@@ -81,9 +85,8 @@ class Pipeline:
 
     def photo(self, source: PhotoSource) -> Estimate:
         """Count one photo. A fault is raised."""
-        if (decoded := self._decode(source)) is None:
-            return self._mosaic(source)
-        return self._finish(source, decoded, self.model.first_pass([decoded.view])[0])
+        decoded = self._decode(source)
+        return self._finish(source, decoded, self._first_pass([decoded]))
 
     def rezoned(self, estimates: Iterable[Estimate]) -> Iterator[Estimate]:
         """One input's earlier estimates under these settings, with no second count."""
@@ -103,16 +106,17 @@ class Pipeline:
             yield from self._together(list(ahead))
 
     def _together(self, photos: list[_Decoding]) -> Estimates:
-        views = [each.view for _, job in photos if not job.exception() and (each := job.result())]
-        readings = iter(self.model.first_pass(views))
+        readings = self._first_pass([job.result() for _, job in photos if not job.exception()])
         for item, job in photos:
             try:
-                if decoded := job.result():
-                    yield item, self._finish(item.path, decoded, next(readings))
-                else:
-                    yield item, self._mosaic(item.path)
+                yield item, self._finish(item.path, job.result(), readings)
             except InputError as error:
                 yield item, self._failure(item.path, str(error))
+
+    def _first_pass(self, photos: list[_Decoded | None]) -> Iterator[Reading]:
+        """`_finish` takes one reading for each photo that needs it."""
+        views = [each.view for each in photos if each and not each.scale]
+        return iter(self.model.first_pass(views))
 
     def _decode(self, source: PhotoSource) -> _Decoded | None:
         """None for a mosaic, which is decoded as it is counted."""
@@ -125,22 +129,30 @@ class Pipeline:
         view, size = self.model.read(source)
         # Enlarged noise is no longer noise.
         image = open_photo(source).image if len(view) > 1.2 * size[1] else Image.fromarray(view)
-        return _Decoded(view, size, is_blackout(image), photo_clock(source))
+        blackout, card = is_blackout(image), self.model.card
+        scale = None if blackout else choose_scale(card, source, size, self.settings.scale)
+        return _Decoded(view, size, blackout, photo_clock(source), scale)
 
-    def _finish(self, source: PhotoSource, decoded: _Decoded, first: Reading) -> Estimate:
-        view, size, blackout, clock = decoded
-        if blackout:
-            nobody = CountMap(np.zeros_like(first[0]), size)
+    def _finish(
+        self, source: PhotoSource, decoded: _Decoded | None, readings: Iterator[Reading]
+    ) -> Estimate:
+        if decoded is None:
+            return self._mosaic(source)
+        view, size, blackout, clock, scale = decoded
+        if scale:
+            estimate = count_at_scale(self.model, source, size, scale, self._progress)
+        elif blackout:
+            nobody = CountMap(np.zeros_like(next(readings).cells), size)
             estimate = Estimate(nobody, blackout=True, model=self.model.name)
         else:
-            estimate = self.model.finish(source, view, size, first)
+            estimate = self.model.finish(source, view, size, next(readings))
         return self._named(estimate, source, clock)
 
     def _mosaic(self, source: PhotoSource) -> Estimate:
         from roughcount.pipeline.mosaics import count_mosaic
 
         assert isinstance(source, str | os.PathLike | bytes)
-        estimate = count_mosaic(self.model, source, self._progress)
+        estimate = count_mosaic(self.model, source, self._progress, self.settings.scale)
         return self._named(estimate, source, photo_clock(source))
 
     def _named(self, estimate: Estimate, source: PhotoSource, clock: datetime | None) -> Estimate:

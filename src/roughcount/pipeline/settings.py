@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import numpy as np
 
 from roughcount.core.findings import WHOLE_PICTURE
+from roughcount.counting.scale import Scale
 from roughcount.errors import RoughcountError
 
 if TYPE_CHECKING:
@@ -33,12 +34,15 @@ class Settings:
     limits: Mapping[str, float] = field(default_factory=dict)
     hold: float = 5.0
     ca_file: Path | None = None
+    scale: Scale | None = None
 
     def __post_init__(self) -> None:
         if not (0.001 <= self.every < math.inf and self.duration > 0 and self.hold >= 0):
             raise RoughcountError(
                 "--every must be at least 0.001 seconds, --duration above 0 and --hold at least 0."
             )
+        if self.scale not in (None, *get_args(Scale)):
+            raise RoughcountError(f'The scale is "keep" or "fit", not {self.scale!r}.')
         drawn = self.zones.zones if self.zones else {}
         check_limits(self.limits, [name for name, zone in drawn.items() if not zone.exclude])
 

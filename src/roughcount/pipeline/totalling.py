@@ -14,6 +14,8 @@ from roughcount.core.estimate import Estimate
 from roughcount.core.text import running_time
 from roughcount.counting.folder import GRAPH, ModelSource
 from roughcount.counting.model import Model
+from roughcount.counting.rescaling import choose_scale, count_at_scale
+from roughcount.counting.scale import Scale
 from roughcount.errors import InputError
 from roughcount.outputs.heatmaps import preview
 from roughcount.pipeline.counter import Counter, PathLike, load
@@ -27,6 +29,7 @@ def total(
     model: Counter | ModelSource = None,
     *,
     different_people: bool = False,
+    scale: Scale | None = None,
     progress: Progress | None = None,
 ) -> Total:
     """Join photos, videos and folders of one crowd, and count each place once.
@@ -60,7 +63,7 @@ def total(
     for layout in layouts:
         spans |= dict.fromkeys(layout.members, best_view.span(layout))
     estimates = {
-        member: _count(counter.model, shots[member], spans[member])
+        member: _count(counter.model, shots[member], spans[member], scale)
         for member in progress.track("Counting", list(spans))
     }
     return Total(
@@ -75,12 +78,18 @@ def total(
     )
 
 
-def _count(model: Model, shot: Shot, span: float) -> Estimate:
-    """A model enlarges small photos. A piece is enlarged only as much as the whole would be."""
+def _count(model: Model, shot: Shot, span: float, scale: Scale | None) -> Estimate:
+    """A model enlarges small photos. A piece is enlarged only as much as the whole would be.
+
+    A taught model keeps its own scale instead.
+    """
     preprocessing = model.card.preprocessing
-    least = math.ceil(preprocessing.min_pixels / span)
+    least = math.ceil(preprocessing.min_pixels / (1 if model.card.scale else span))
     view, size = preprocessing.model_copy(update={"min_pixels": least}).read(shot.photo)
-    estimate = model.finish(shot.photo, view, size, model.first_pass([view])[0])
+    if scale := choose_scale(model.card, shot.photo, size, scale):
+        estimate = count_at_scale(model, shot.photo, size, scale)
+    else:
+        estimate = model.finish(shot.photo, view, size, model.first_pass([view])[0])
     picture = partial(preview, shot.preview)
     return replace(estimate, path=shot.source.path, time=shot.time, picture=picture)
 
