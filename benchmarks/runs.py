@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from roughcount.core.labels import Label
 from roughcount.inputs.conversion import convert
 from roughcount.inputs.label_table import read_labels
 from roughcount.inputs.label_writer import write_labels
@@ -27,14 +26,10 @@ LABELS_SEEN = {
     "guess50": "photo guesses (50%)",
     "few25": "25 photo guesses (5%)",
     "few100": "100 photo guesses (5%)",
-    "own": "photo guesses (20%)",
-    "slipped": "photo guesses (20%); one in twenty times ten",
-    "low": "photo guesses (20%) times 0.7; five exact counts",
 }
 DINO = "--backbone vit_small_patch14_dinov2.lvd142m"
 PROGROCC = "--method progrocc --epochs 12"
 SR2_CONVNEXT = "--method sr2 --backbone convnext_atto.d2_in1k"
-EXACT_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -68,12 +63,6 @@ RUNS = [
     Run("bundled", "a", "32", None, ("b", "empty_scenes", "bus_station")),
     *_guesses("a"),
     *_guesses("b"),
-    Run("teach-cells", "cells", "own", ""),
-    Run("teach-bus_station", "bus_station", "own", ""),
-    *(
-        Run(f"teach-bus_station-{labels}", "bus_station", labels, "", (), "teach-bus_station")
-        for labels in ("slipped", "low")
-    ),
     Run("progrocc-32-a", "a", "32", PROGROCC),
     *(
         Run(f"progrocc-32-a-{name}", "a", "32", f"{PROGROCC} {options}", (), "progrocc-32-a")
@@ -108,7 +97,7 @@ RUNS = [
 def table(data: str, labels: str, split: str) -> Path:
     source = Path(os.environ["ROUGHCOUNT_DATA"])
     folder = WORK / f"{data}-{labels}"
-    if labels in ("few25", "few100", "slipped", "low"):
+    if labels in ("few25", "few100"):
         if not (folder / "test.csv").exists():
             _derive(data, labels, folder)
     elif data not in ("a", "b"):
@@ -120,25 +109,8 @@ def table(data: str, labels: str, split: str) -> Path:
 
 def _derive(data: str, labels: str, folder: Path) -> None:
     """Tables made from the plain guesses, in an order that no result chose."""
-    plain = "guess" if data in ("a", "b") else "own"
     random = np.random.default_rng(0)
-    train, test = (read_labels([table(data, plain, split)]) for split in ("train", "test"))
+    train, test = (read_labels([table(data, "guess", split)]) for split in ("train", "test"))
     train, test = ([each[i] for i in random.permutation(len(each))] for each in (train, test))
-
-    def scaled(photo, factor):
-        count = round(factor * photo.total().count)
-        return replace(photo, labels=(Label(count, count),))
-
-    if labels == "slipped":
-        train = [scaled(each, 1 if index % 20 else 10) for index, each in enumerate(train)]
-    elif labels == "low":
-        # The data has exact counts only of its test photos, so five of those leave the test.
-        exact = [
-            replace(each, labels=(replace(each.labels[0], exact=True),))
-            for each in test[:EXACT_ROWS]
-        ]
-        train, test = [scaled(each, 0.7) for each in train] + exact, test[EXACT_ROWS:]
-    else:
-        train = train[: int(labels.removeprefix("few"))]
-    write_labels(train, folder / "train.csv")
+    write_labels(train[: int(labels.removeprefix("few"))], folder / "train.csv")
     write_labels(test, folder / "test.csv")

@@ -12,8 +12,8 @@ from support.learners import TINY_CNN, TINY_VIT, job_for, start_learner
 from roughcount.core.labels import Label, LabelledPhoto
 from roughcount.inputs.label_table import read_labels
 from roughcount.inputs.label_writer import write_labels
-from roughcount.learning.anchors import correction, set_aside
 from roughcount.learning.attempts import best_attempt
+from roughcount.learning.bias_correction import correction, set_aside
 from roughcount.learning.budget import Budget
 from roughcount.learning.methods import find_method
 

@@ -188,6 +188,8 @@ def test_nothing_is_replaced_unasked(guesses, ink_model, tmp_path):
 
 
 @pytest.mark.download
-def test_the_default_learns_from_a_few_guesses(guesses, unseen, tmp_path):
-    evaluation = roughcount.evaluate(unseen, roughcount.train(guesses, output=tmp_path / "m"))
+def test_the_default_encoder_learns_from_a_few_guesses(guesses, unseen, tmp_path):
+    evaluation = roughcount.evaluate(
+        unseen, roughcount.train(guesses, output=tmp_path / "m", method="density")
+    )
     assert evaluation.scores.mae < 0.35 * constant_error(evaluation)

@@ -9,7 +9,6 @@ from support.ink import save_squares, squares
 from support.videos import write_video
 
 from roughcount.inputs.label_table import read_labels
-from roughcount.web import trainer
 from roughcount.web.app import create_app
 
 TOKEN = "a-token-for-the-test"
@@ -145,9 +144,3 @@ def test_frames_of_a_video_become_photos_to_guess_at(client, folder):
     frames = [name for name in names if name.startswith("roughcount-frames/")]
     counts = [guess(client, name, "1").json()["model"]["count"] for name in frames]
     assert counts == pytest.approx([1, 6, 11, 16], abs=2)
-
-
-def test_without_the_training_extra_the_button_says_how_to_get_it(client, monkeypatch):
-    guess(client, "a.png", "5")
-    monkeypatch.setattr(trainer, "can_train", lambda: False)
-    assert "pip install" in client.post("/api/training").json()["detail"]

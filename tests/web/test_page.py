@@ -106,7 +106,7 @@ def test_guess_train_and_switch(browser, tmp_path):
             page.keyboard.press("Enter")
         expect(page.locator("#reveal")).to_contain_text(re.compile("model said.*last photo"))
 
-        # The default start would download an encoder.
+        # The default start would take far longer.
         page.route("**/api/training", lambda route: route.continue_(
             post_data='{"start": "current"}' if route.request.method == "POST" else None
         ))  # fmt: skip

@@ -10,9 +10,9 @@ from roughcount.cli.console import console, terminal_progress
 from roughcount.cli.options import Where, option, pairs
 
 if TYPE_CHECKING:
-    from roughcount.learning.training import TrainingResult
+    from roughcount.learning.request import TrainingResult
 
-_START, _BUDGET, _MORE = "Where to start", "How long", "More"
+_START, _BUDGET, _MORE = "Training a whole network, with PyTorch", "How long", "More"
 
 
 def train(
@@ -20,12 +20,26 @@ def train(
         list[Path], typer.Argument(help="Label tables: CSV, TSV or XLSX.", show_default=False)
     ],
     output: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    subject: Annotated[
+        str | None, option("What is counted, such as seals.", None, metavar="TEXT")
+    ] = None,
+    ground_resolution: Annotated[
+        float | None,
+        option(
+            "The ground that a pixel covers. GeoTIFFs say it themselves.", None, metavar="METRES"
+        ),
+    ] = None,
     method: Annotated[
-        str | None, option("density (the default), progrocc or sr2.", _START, metavar="NAME")
+        str | None, option("density, progrocc or sr2.", _START, metavar="NAME")
     ] = None,
     from_model: Annotated[
         str | None,
-        option('Continue a model folder, or "bundled".', _START, "--from", metavar="MODEL"),
+        option(
+            'Continue "bundled" or a folder. A taught one needs no PyTorch.',
+            _START,
+            "--from",
+            metavar="MODEL",
+        ),
     ] = None,
     backbone: Annotated[
         str | None,
@@ -35,7 +49,7 @@ def train(
         float | None, option("Fit the run to this much wall-clock time.", _BUDGET, metavar="N")
     ] = None,
     epochs: Annotated[
-        int | None, option("Passes over the photos. Repeatable.", _BUDGET, metavar="N")
+        int | None, option("Train this long, repeatably.", _BUDGET, metavar="N")
     ] = None,
     val: Annotated[
         Path | None,
@@ -48,7 +62,7 @@ def train(
     ] = None,
     settings: Annotated[
         list[str] | None,
-        option("A setting of the method, such as frozen=false.", _MORE, "--set", metavar="K=V"),
+        option("A setting, such as base=fast.", _MORE, "--set", metavar="K=V"),
     ] = None,
     licence: Annotated[
         str | None, option("The model's licence, for its card.", _MORE, metavar="TEXT")
@@ -69,6 +83,7 @@ def train(
 
         roughcount count photos/ --model my-model
 
+    That fits a small head on a shipped model, offline and without PyTorch.
     If a run is interrupted, the same command resumes it.
     """
     from roughcount.inputs.label_table import parse_where
@@ -94,6 +109,8 @@ def train(
                 overwrite=overwrite,
                 licence=licence,
                 notes=notes,
+                subject=subject,
+                ground_resolution=ground_resolution,
                 progress=progress,
             )
     except KeyboardInterrupt:
@@ -114,8 +131,9 @@ def _value(text: str) -> Any:
 def _summary(result: "TrainingResult") -> str:
     run = result.card.history[-1]
     scores = run.validation
+    taken = f"{run.minutes:.1f} minutes" if run.minutes >= 2 else f"{60 * run.minutes:.0f} seconds"
     lines = [
-        f"Saved {result.folder}, trained on {run.photos:,} photos in {run.minutes:g} minutes.",
+        f"Saved {result.folder}, trained on {run.photos:,} photos in {taken}.",
         f"Mean error against the labels of {scores.photos:,} held-out photos:",
         f"  this model          {scores.mae:10,.1f}",
     ]
@@ -123,5 +141,5 @@ def _summary(result: "TrainingResult") -> str:
         lines.append(f"  the starting model  {scores.parent_mae:10,.1f}")
     lines.append(f"  a constant guess    {scores.constant_mae:10,.1f}")
     if scores.mae >= scores.constant_mae:
-        lines.append("The model is no better than a constant guess. Add photos or minutes.")
+        lines.append("The model is no better than a constant guess. Add photos.")
     return "\n".join([*lines, *result.remarks])

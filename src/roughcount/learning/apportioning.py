@@ -12,10 +12,10 @@ from roughcount.errors import TrainingError
 from roughcount.files import atomic_file
 from roughcount.learning.budget import Budget
 from roughcount.learning.job import Job
+from roughcount.learning.request import Request
 from roughcount.learning.run import run
 from roughcount.learning.split import Example
 from roughcount.learning.targets import Targets
-from roughcount.learning.training import Request
 
 _TEACHER_SHARE = 0.25
 _GRID = 40

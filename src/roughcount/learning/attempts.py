@@ -6,11 +6,12 @@ import torch
 from pydantic import BaseModel
 
 from roughcount.learning import export
+from roughcount.learning.held_out import Verdict
 from roughcount.learning.job import Job
 from roughcount.learning.learner import Learner
 from roughcount.learning.loop import fit
 from roughcount.learning.methods import Method
-from roughcount.learning.validation import HeldOut, Verdict, judge
+from roughcount.learning.validation import read_held_out, validate
 from roughcount.learning.workspace import Workspace
 
 # Another attempt costs several times the one before, and is kept only if it is clearly better.
@@ -57,10 +58,10 @@ def _attempt(job: Job, method: Method, settings: BaseModel) -> Attempt | None:
         job.budget.earlier_seconds = max(job.budget.earlier_seconds, earlier)
         torch.manual_seed(job.seed)
         learner = method.start(job, settings).to(job.device)
-    before = HeldOut.read(learner) if leads and job.parent else None
+    before = read_held_out(learner) if leads and job.parent else None
     steps = fit(learner)
     if not leads:
         return None
     learner.finish()
     export.round_to_stored_precision(learner.network)
-    return Attempt(learner, steps, judge(learner, before))
+    return Attempt(learner, steps, validate(learner, before))

@@ -1,4 +1,4 @@
-"""One training run from start to finish: learn, validate, export, and write the card."""
+"""One run of PyTorch from start to finish: learn, validate, export, and write the card."""
 
 import hashlib
 from contextlib import nullcontext
@@ -6,18 +6,15 @@ from pathlib import Path
 
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
-from roughcount.counting.card import Card, TrainingRun, checksum
-from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
+from roughcount.counting.folder import GRAPH, WEIGHTS, ModelFolder
 from roughcount.learning import export
-from roughcount.learning.anchors import set_aside
 from roughcount.learning.attempts import Attempt, best_attempt
+from roughcount.learning.bias_correction import set_aside
 from roughcount.learning.job import Job
 from roughcount.learning.methods import find_method
-from roughcount.learning.training import Request, TrainingResult
+from roughcount.learning.request import Request, TrainingResult
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
-
-_UNSTATED_LICENCE = "Not stated. The terms of the photos and of the backbone apply."
 
 
 def run(request: Request, progress: Progress) -> TrainingResult:
@@ -85,39 +82,16 @@ def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
         each.model_copy(update={"teacher": True})
         for each in (plan.teacher.history if plan.teacher else ())
     ]
-    this_run = _describe(request, attempt)
-    card = Card(
-        method=request.method,
-        licence=request.licence or _UNSTATED_LICENCE,
-        preprocessing=plan.preprocessing,
-        calibration=attempt.verdict.calibration,
-        settings=learner.card_settings.model_dump(mode="json"),
-        checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
-        history=(*(parent.card.history if parent else ()), *lessons, this_run),
+    # An exact photo comes last, so that it stands for its copy that has only the guesses.
+    trained_on, verdict = plan.trained_on + job.anchors, attempt.verdict
+    this_run = request.describe(trained_on, attempt.steps, job.device.type, verdict.scores)
+    request.write_card(
+        folder,
+        plan.preprocessing,
+        verdict.calibration,
+        learner.card_settings.model_dump(mode="json"),
+        (*(parent.card.history if parent else ()), *lessons, this_run),
+        # The papers' methods resize every photo as the papers do.
+        keeps_scale=request.method == "density",
     )
-    (folder / CARD).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
     job.progress.update("Exporting", 1.0)
-
-
-def _describe(request: Request, attempt: Attempt) -> TrainingRun:
-    job = attempt.learner.job
-    # An anchor comes last, so that it stands for its copy that has only the guesses.
-    by_path = {each.photo.path: each for each in attempt.learner.plan.trained_on + job.anchors}
-    trained_on = list(by_path.values())
-    labels = [label for each in trained_on for label in each.photo.labels]
-    whole = [label for label in labels if label.region is None]
-    return TrainingRun(
-        method=request.method,
-        tables=tuple(table.name for table in request.tables),
-        photos=len(trained_on),
-        photo_guesses=sum(not label.exact for label in whole),
-        photo_counts=sum(label.exact for label in whole),
-        region_labels=len(labels) - len(whole),
-        seed=request.seed,
-        steps=attempt.steps,
-        minutes=round(request.budget.elapsed() / 60, 1),
-        device=job.device.type,
-        notes=request.notes,
-        validation=attempt.verdict.scores,
-        fingerprints=tuple(sorted({each.fingerprint for each in trained_on})),
-    )

@@ -1,68 +1,27 @@
 """`roughcount.train`. Everything that can be checked without PyTorch is checked first."""
 
+import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from roughcount.counting.card import Card
 from roughcount.counting.folder import WEIGHTS, ModelFolder, ModelSource
 from roughcount.errors import TrainingError
 from roughcount.inputs.label_table import Tables, read_labels, table_paths
 from roughcount.learning.budget import Budget
+from roughcount.learning.request import DEFAULT_METHOD, Request, TrainingResult
 from roughcount.learning.split import Example, survey
+from roughcount.learning.teaching import settings as teaching
 from roughcount.learning.workspace import check_output
 from roughcount.progress import Progress
 
-_DEFAULT_METHOD = "density"
+__all__ = ["TrainingResult", "train"]
+
 _FEWEST_PHOTOS = 3
-_TRAINING_PACKAGES = ("torch", "timm", "accelerate", "onnxscript", "safetensors")
-HOW_TO_INSTALL = (
-    "Training needs the extra roughcount[train], which brings PyTorch. "
-    'In the project\'s folder, run: pip install ".[train]"'
-)
-
-
-@dataclass(frozen=True)
-class Request:
-    """The checked arguments of `train`."""
-
-    tables: list[Path]
-    examples: list[Example]
-    output: Path
-    settings: Mapping[str, Any]
-    budget: Budget
-    seed: int
-    validation: list[Example] = field(default_factory=list)
-    method: str = _DEFAULT_METHOD
-    parent: ModelFolder | None = None
-    preset: str | None = None
-    overwrite: bool = False
-    licence: str | None = None
-    notes: str = ""
-
-
-@dataclass(frozen=True)
-class TrainingResult:
-    """A path-like object: `roughcount.load(result)` loads the new model."""
-
-    folder: Path
-    card: Card
-    remarks: tuple[str, ...]
-    """What the user should know about the model and the labels."""
-    held_out: Mapping[Path, float]
-    """Counts of the validation photos, by weights that never saw their labels."""
-    leads: bool = True
-    """False in all but one of the processes that `accelerate launch` starts."""
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
-
-
-def can_train() -> bool:
-    return all(find_spec(package) for package in _TRAINING_PACKAGES)
+_LONGEST_SUBJECT = 40
+_PYTORCH_PACKAGES = ("torch", "timm", "accelerate", "onnxscript")
 
 
 def train(
@@ -82,6 +41,8 @@ def train(
     overwrite: bool = False,
     licence: str | None = None,
     notes: str = "",
+    subject: str | None = None,
+    ground_resolution: float | None = None,
     progress: Progress | None = None,
 ) -> TrainingResult:
     """Train on one or more label tables and write a model folder to `output`.
@@ -95,35 +56,77 @@ def train(
         raise TrainingError("Give a model to continue from or a backbone, not both.")
     if seed < 0:
         raise TrainingError(f"The seed must be 0 or more, not {seed}.")
-    if not can_train():
-        raise TrainingError(HOW_TO_INSTALL)
+    if subject is not None and not (
+        subject.strip() and subject.isprintable() and len(subject) <= _LONGEST_SUBJECT
+    ):
+        raise TrainingError(
+            f"A subject is one line of 1 to {_LONGEST_SUBJECT} characters, such as seals."
+        )
+    if ground_resolution is not None and not 0 < ground_resolution < math.inf:
+        raise TrainingError(f"A ground resolution is in metres above 0, not {ground_resolution}.")
     output = Path(output).resolve()
     check_output(output, overwrite)
     parent = _open_parent(from_model, method, output)
+    settings = {**(settings or {}), **({"backbone": backbone} if backbone else {})}
+    method = _choose_method(method, parent, preset, settings)
 
     tables = table_paths(labels)
     examples = survey(read_labels(tables, where), progress)
     validation = survey(read_labels(table_paths(val), where), progress) if val else []
     _check_examples(examples, validation)
 
-    from roughcount.learning.run import run
-
     request = Request(
         tables=tables,
         examples=examples,
         validation=validation,
         output=output,
-        method=method or (parent.card.method if parent else _DEFAULT_METHOD),
+        method=method,
         parent=parent,
         preset=preset,
-        settings={**(settings or {}), **({"backbone": backbone} if backbone else {})},
+        settings=settings,
         budget=budget,
         seed=seed,
         overwrite=overwrite,
         licence=licence,
         notes=notes,
+        subject=subject and subject.strip(),
+        ground_resolution=ground_resolution,
     )
+    if method == teaching.METHOD:
+        from roughcount.learning.teaching.run import teach
+
+        return teach(request, progress)
+    from roughcount.learning.run import run
+
     return run(request, progress)
+
+
+def _choose_method(
+    method: str | None, parent: ModelFolder | None, preset: str | None, settings: Mapping[str, Any]
+) -> str:
+    """A head is fitted on a shipped model, unless something asks for what only PyTorch does."""
+    own = teaching.Settings.model_fields.keys()
+    method = method or (parent.card.method if parent else None)
+    needs = [f"the setting {name}" for name in settings if name not in own]
+    needs += ["--preset"] * (preset is not None)
+    needs += ["a run in several processes"] * (os.environ.get("WORLD_SIZE", "1") != "1")
+    if method == teaching.METHOD or (method is None and (not needs or "base" in settings)):
+        if needs:
+            raise TrainingError(
+                f"A head is fitted without PyTorch, so {needs[0]} does not apply to it. "
+                f"Its settings are: {', '.join(own)}."
+            )
+        if teaching.Settings.read(settings).base and parent:
+            raise TrainingError("Give a model to continue from or a base, not both.")
+        return teaching.METHOD
+    if not all(find_spec(package) for package in _PYTORCH_PACKAGES):
+        cause = "--from" if parent else "--method" if method else needs[0]
+        raise TrainingError(
+            f"With {cause}, training needs the extra roughcount[train], which brings PyTorch. "
+            'In the project\'s folder, run: pip install ".[train]". '
+            f"Plain train needs none, and has the settings: {', '.join(own)}."
+        )
+    return method or DEFAULT_METHOD
 
 
 def _open_parent(source: ModelSource, method: str | None, output: Path) -> ModelFolder | None:

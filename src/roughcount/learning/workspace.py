@@ -39,7 +39,9 @@ class Workspace:
         return self.load("elapsed") is not None
 
     @contextmanager
-    def claimed(self, signature: str, overwrite: bool) -> Iterator[None]:
+    def claimed(
+        self, signature: str, overwrite: bool, keep_if_interrupted: bool = False
+    ) -> Iterator[None]:
         """Own the folder for the run with this `signature`, and remove it once that succeeds."""
         if self.path.exists() and not (self.path / _LOCK).exists() and not self.load(_SIGNATURE):
             raise TrainingError(f"{self.path} is in the way: training keeps its state there.")
@@ -49,15 +51,18 @@ class Workspace:
             lock.acquire(blocking=False)
         except Timeout as error:
             raise TrainingError(f"Another run is already training in {self.path}.") from error
-        finished = False
+        finished = interrupted = False
         try:
             if self.load(_SIGNATURE) != signature:
                 self._start_afresh(signature, overwrite)
             yield
             finished = True
+        except KeyboardInterrupt:
+            interrupted = keep_if_interrupted
+            raise
         finally:
             lock.release()
-            if finished or not self.has_progress:
+            if finished or not (interrupted or self.has_progress):
                 shutil.rmtree(self.path, ignore_errors=True)
 
     def publish(self, output: Path) -> None:

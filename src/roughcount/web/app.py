@@ -15,7 +15,6 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from roughcount.errors import RoughcountError
-from roughcount.learning.training import HOW_TO_INSTALL, can_train
 from roughcount.pipeline.counter import Counter
 from roughcount.web.count_api import count_routes
 from roughcount.web.guard import Guard
@@ -70,7 +69,6 @@ def create_app(
             "models": list(models.paths()),
             "calibrated": models.counter.card.calibration.supported,
             "folder": folder.name if folder else None,
-            "cannot_train": None if can_train() else HOW_TO_INSTALL,
             "most_upload_bytes": most_upload_bytes,
         }
 

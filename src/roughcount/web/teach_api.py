@@ -32,7 +32,7 @@ class FramesRequest(BaseModel):
 class TrainingRequest(BaseModel):
     minutes: float | None = Field(None, gt=0, le=24 * 60)
     start: Literal["backbone", "current"] = Field(
-        "backbone", description="The default public encoder, or the model in use."
+        "backbone", description="A shipped model, or the model in use."
     )
 
 

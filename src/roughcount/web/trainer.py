@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from roughcount.errors import RoughcountError, TrainingError
-from roughcount.learning.training import HOW_TO_INSTALL, can_train
 from roughcount.web.models import Models
 
 
@@ -22,8 +21,6 @@ class Trainer:
         self.status: dict[str, Any] = {"state": "idle"}
 
     def start(self, table: Path, minutes: float | None, from_current: bool) -> None:
-        if not can_train():
-            raise TrainingError(HOW_TO_INSTALL)
         with self._lock:
             if self.status["state"] == "running":
                 raise TrainingError("Training is already running.")

@@ -1,6 +1,6 @@
 // The Train card: start, follow and stop training, and show how the new model compares.
 
-import { $, element, json, refreshStatus, reporting, request, server } from "./common.js";
+import { $, element, json, refreshStatus, reporting, request } from "./common.js";
 
 const FEWEST_GUESSES = 10;
 const GOOD_GUESSES = 30;
@@ -25,9 +25,8 @@ function advice() {
   if (status.state === "running") return `${status.stage}… You can go on guessing.`;
   if (status.state === "failed") return status.error;
   const saved = `${guesses} ${guesses === 1 ? "guess" : "guesses"} saved.`;
-  if (server.cannot_train) return `${saved} ${server.cannot_train}`;
   if (guesses < FEWEST_GUESSES) return `${saved} Training needs ${FEWEST_GUESSES}, and ${GOOD_GUESSES} work well.`;
-  return status.state === "done" ? saved : `${saved} Training takes a few minutes.`;
+  return status.state === "done" ? saved : `${saved} Training takes under a minute.`;
 }
 
 function score(name, error) {
@@ -46,7 +45,7 @@ function render() {
   $("train-text").textContent = advice();
   $("train-text").className = status.state === "failed" ? "error" : "hint";
   $("train").hidden = running;
-  $("train").disabled = guesses < FEWEST_GUESSES || Boolean(server.cannot_train);
+  $("train").disabled = guesses < FEWEST_GUESSES;
   $("train-stop").hidden = !running;
   $("train-result").hidden = status.state !== "done";
   if (status.state !== "done") return;

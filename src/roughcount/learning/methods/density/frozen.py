@@ -24,8 +24,8 @@ from roughcount.learning.methods.density.assembly import (
 from roughcount.learning.methods.density.feature_cache import FeatureCache
 from roughcount.learning.methods.density.loss import count_loss, disagreement, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
-from roughcount.learning.methods.density.resolution import closer_megapixels
 from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.resolution import closer_megapixels
 from roughcount.learning.split import Example, deal_folds
 from roughcount.learning.targets import Targets
 
@@ -112,7 +112,8 @@ class FrozenLearner(Learner):
         return torch.stack(losses).mean()
 
     def retry(self, scores: Validation) -> Retry | None:
-        looks, megapixels = self._settings.closer_looks, closer_megapixels(self.plan, scores)
+        looks = self._settings.closer_looks
+        megapixels = closer_megapixels(self.plan.held_out, self.plan.preprocessing, scores)
         if not looks or not megapixels or self.job.parent:
             return None
         sizes = dict.fromkeys(("min_megapixels", "max_megapixels"), megapixels)

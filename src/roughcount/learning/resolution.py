@@ -1,9 +1,12 @@
 """Whether the objects may have been too small to see at the size that training used."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from roughcount.counting.card import Validation
-from roughcount.learning.learner import Plan
+from roughcount.counting.preprocessing import Preprocessing
+from roughcount.learning.split import Example
 
 _AREA_STEP = 4
 _WORTH_A_LOOK = 2.5
@@ -14,13 +17,15 @@ _POOR_ERROR, _POOR_ERROR_IF_FAR_LARGER = 0.25, 0.15
 _FAR_LARGER = 16
 
 
-def closer_megapixels(plan: Plan, scores: Validation) -> float | None:
+def closer_megapixels(
+    examples: Sequence[Example], preprocessing: Preprocessing, scores: Validation
+) -> float | None:
     """The next working size to try, if the model is poor and the photos hold more pixels."""
-    own = float(np.median([np.prod(each.photo.size) for each in plan.trained_on]))
-    reduction = own / plan.preprocessing.max_pixels
+    own = float(np.median([np.prod(each.photo.size) for each in examples]))
+    reduction = own / preprocessing.max_pixels
     tolerated = _POOR_ERROR_IF_FAR_LARGER if reduction >= _FAR_LARGER else _POOR_ERROR
-    mean_count = float(np.mean([each.total.count for each in plan.held_out]))
+    mean_count = float(np.mean([each.total.count for each in examples]))
     poor = scores.mae > max(tolerated * mean_count, _POOR_SHARE_OF_CONSTANT * scores.constant_mae)
     if not poor or reduction < _WORTH_A_LOOK:
         return None
-    return min(own, _AREA_STEP * plan.preprocessing.max_pixels) / 1e6
+    return min(own, _AREA_STEP * preprocessing.max_pixels) / 1e6

@@ -1,0 +1,120 @@
+"""What the held-out photos say: a model's error, its range, and labels that look wrong."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roughcount.analysis.scores import Errors
+from roughcount.counting.card import Validation
+from roughcount.counting.ranges import FEWEST_PHOTOS, Calibration, calibrate
+from roughcount.learning.bias_correction import OFFSET, Correction
+from roughcount.learning.split import Example
+
+_SUSPECT_FACTOR = 3.0
+_SUSPECTS_LISTED = 20
+_DEVIATIONS_PER_MEDIAN = 1.483
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One row per held-out photo."""
+
+    examples: list[Example]
+    counts: NDArray[np.float64]
+    labels: NDArray[np.float64]
+    features: NDArray[np.float32]
+
+    def scaled(self, counts_by: float, guesses_by: float) -> "HeldOut":
+        factors = np.where([each.total.exact for each in self.examples], 1.0, guesses_by)
+        return replace(self, counts=counts_by * self.counts, labels=factors * self.labels)
+
+    def only(self, kept: Sequence[bool] | NDArray[np.bool_]) -> "HeldOut":
+        rows = np.flatnonzero(kept)
+        examples = [self.examples[row] for row in rows]
+        return HeldOut(examples, self.counts[rows], self.labels[rows], self.features[rows])
+
+    def unseen(self, seen: frozenset[str]) -> "HeldOut | None":
+        """Without the photos in `seen`, or `None` if that leaves too few to go by."""
+        kept = [each.fingerprint not in seen for each in self.examples]
+        return self.only(kept) if sum(kept) >= min(FEWEST_PHOTOS, len(kept)) else None
+
+    @property
+    def gaps(self) -> NDArray[np.float64]:
+        return np.log((self.counts + 3) / (self.labels + 3))
+
+    @property
+    def spread(self) -> float:
+        """The deviation in log(count + OFFSET), by an estimate that wild guesses do not move."""
+        gaps = np.log((self.counts + OFFSET) / (self.labels + OFFSET))
+        gaps = gaps[self.labels > 0] if self.labels.any() else gaps
+        return _DEVIATIONS_PER_MEDIAN * float(np.median(np.abs(gaps - np.median(gaps))))
+
+    @property
+    def mae(self) -> float:
+        return Errors.between(self.counts, self.labels).mae
+
+    @property
+    def suspect(self) -> NDArray[np.bool_]:
+        """Which guesses are off by a factor, and by far more than the others."""
+        gaps = np.abs(self.gaps)
+        guessed = np.array([not each.total.exact for each in self.examples])
+        return np.asarray(guessed & (gaps > max(math.log(_SUSPECT_FACTOR), 4 * np.median(gaps))))
+
+    def calibration(self) -> Calibration:
+        return calibrate(self.counts.tolist(), self.labels.tolist(), self.features)
+
+    def scores(self, constant: float, parent_mae: float | None) -> Validation:
+        return Validation(
+            **vars(Errors.between(self.counts, self.labels)),
+            constant_mae=Errors.between(constant, self.labels).mae,
+            parent_mae=parent_mae,
+        )
+
+    def by_path(self) -> dict[Path, float]:
+        paths = [each.photo.path for each in self.examples]
+        return dict(zip(paths, self.counts.tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    scores: Validation
+    calibration: Calibration
+    counts: dict[Path, float]
+    remarks: tuple[str, ...]
+
+
+def allow_for_seen(calibration: Calibration, parent: Calibration) -> tuple[Calibration, str]:
+    return calibration.widened(lambda width: max(width, parent.half_width)), (
+        "The starting model had already trained on the held-out photos, so this error "
+        "flatters, and the range is no narrower than the starting model's."
+    )
+
+
+def remarks_on_labels(
+    examples: Sequence[Example], as_guessed: HeldOut, calibration: Calibration, fix: Correction
+) -> list[str]:
+    remarks = []
+    if not calibration.supported:
+        remarks.append(
+            f"A 90% range needs {FEWEST_PHOTOS} held-out photos and there were "
+            f"{calibration.photos}, so the model gives a very wide range that is not calibrated."
+        )
+    if (suspects := as_guessed.only(as_guessed.suspect)).examples:
+        lines = [
+            f"{suspects.examples[row].photo.path}: the label is {suspects.labels[row]:,.0f}, "
+            f"the model counts {suspects.counts[row]:,.0f}"
+            for row in np.argsort(-np.abs(suspects.gaps))[:_SUSPECTS_LISTED]
+        ]
+        remarks.append("\n  ".join(["These guesses look wrong. Check them:", *lines]))
+    if fix.photos:
+        remarks.append(str(fix))
+    elif not any(label.exact for each in examples for label in each.photo.labels):
+        remarks.append(
+            "No label is marked exact, so the model can only be as right as the guesses are on "
+            "average."
+        )
+    return remarks
