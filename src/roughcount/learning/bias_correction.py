@@ -91,8 +91,8 @@ def level(
     if not occupied.any():
         return 1.0
     middle = np.quantile(labels[occupied] / counts[occupied], 0.5, method="lower")
-    weights = weights * ~_far(middle * counts, labels)
-    return float((weights * labels).sum() / (weights * counts).sum())
+    sound = weights * ~_far(middle * counts, labels)
+    return float((sound * labels).sum() / (sound * counts).sum())
 
 
 def _far(one: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.bool_]:
