@@ -34,8 +34,6 @@ def family(run: Run) -> str:
 
 def trained(run: Run) -> tuple[Path, dict[str, str]]:
     """The run's model, and what training it took."""
-    if run.options is None:
-        return ModelFolder.open().path, {}
     model, cost = WORK / run.name, WORK / f"{run.name}.json"
     if not cost.exists():
         shares = any(each.follows == family(run) for each in RUNS)
@@ -68,7 +66,7 @@ def rows_of(run: Run, counter: roughcount.Counter, cost: dict[str, str]) -> list
             {
                 "run": run.name,
                 "labels_seen": LABELS_SEEN[run.labels],
-                "train_options": run.options or "",
+                "train_options": run.options,
                 **{name: cost.get(name, "") for name in ("minutes", "peak_mb", "hardware")},
                 "steps": str(counter.card.history[-1].steps),
                 "tested_on": data,

@@ -38,8 +38,8 @@ class Run:
     data: str
     """"a" or "b" for a part of ShanghaiTech, or a folder with guesses.csv and test.csv."""
     labels: str
-    options: str | None
-    """For `train`. `None` scores the bundled model instead."""
+    options: str
+    """For `train`."""
     also_tested_on: tuple[str, ...] = ()
     follows: str | None = None
     """The run whose frozen encoder's outputs this one reuses."""
@@ -60,7 +60,6 @@ def _guesses(part: str) -> list[Run]:
 
 
 RUNS = [
-    Run("bundled", "a", "32", None, ("b", "empty_scenes", "bus_station")),
     *_guesses("a"),
     *_guesses("b"),
     Run("progrocc-32-a", "a", "32", PROGROCC),

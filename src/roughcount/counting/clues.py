@@ -31,7 +31,8 @@ class Sight:
     def _under(self, head: float) -> NDArray[np.float32]:
         if self.sizes is None:
             return np.zeros_like(self.map.cells)
-        return self.map.cells / (1 + (self.sizes / head) ** 4)
+        people: NDArray[np.float32] = self.map.cells / (1 + (self.sizes / head) ** 4)
+        return people
 
     def clues(self, unfamiliarity: float) -> dict[str, float]:
         cells, count = self.map.cells, float(self.map.sum())
