@@ -33,7 +33,7 @@ def set_upright(
 
 def _ways(weights: Weights, reading: Reading) -> list[int]:
     """The numbers of turns that the picture may have had, the likeliest first."""
-    scores = np.array(weights) @ np.append(reading.features, 1)
+    scores = np.array(weights) @ np.append(reading.features, [1.0])
     scores[0] += _SURE
     return [int(turns) for turns in np.argsort(-scores)]
 

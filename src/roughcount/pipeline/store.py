@@ -61,7 +61,7 @@ class Store:
         address = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
         with self._explained():
             self._database = sqlite3.connect(
-                address, _BUSY_SECONDS, uri=True, check_same_thread=False
+                address, timeout=_BUSY_SECONDS, uri=True, check_same_thread=False
             )
             try:
                 self._prepare()
