@@ -132,7 +132,7 @@ def test_the_folder_is_small_and_says_what_it_saw(shipped):
 @pytest.mark.parametrize("part", ["part_A", "part_B"])
 def test_real_crowds_are_counted_far_better_than_by_a_constant(shipped, real_data, tmp_path, part):
     convert(real_data / "shanghaitech" / part, tmp_path)
-    result = evaluate_photos(read_labels([tmp_path / "test.csv"])[::40], shipped)
+    result = evaluate_photos(read_labels([tmp_path / "test.csv"])[::20], shipped)
     labels = np.array([each.label for each in result.predictions])
     assert result.trained_on == 0
     assert result.scores.mae < 0.5 * np.abs(labels - np.median(labels)).mean()
