@@ -55,3 +55,9 @@ def test_marks_in_a_crush_are_not_distinct():
     seen = count_map(cells)
     points = find_marks(seen)
     assert points[distinct(seen, points)] == pytest.approx(np.array([(500, 300)]), abs=5)
+
+
+def test_no_mark_stands_in_the_gap_between_two_faint_heads():
+    cells = 0.45 * blobs((20.5, 20.5, 0.4), (24.5, 20.5, 0.4))
+    [(x, _)] = find_marks(count_map(cells))
+    assert min(abs(x - 205), abs(x - 245)) < 5

@@ -78,7 +78,10 @@ def _take_peaks(left: NDArray[np.float64], reach: int, share: float, most: int) 
         rows, columns = rows[order], columns[order]
         taken = np.diff(around[rows, columns].cumsum().clip(max=1), prepend=0)
         around[rows, columns] -= taken
-        centre = np.array([columns, rows]) @ taken**2 / (taken**2).sum()
+        # A person's worth may come from two faint heads, and nobody stands between those.
+        places = np.array([columns, rows])
+        weights = taken**2 * (np.abs(places.T - places[:, taken.argmax()]).max(axis=1) <= 1)
+        centre = places @ weights / weights.sum()
         marks.append(centre + np.array([first, top]) + 0.5)
         if len(marks) == most:
             break
