@@ -13,7 +13,8 @@ MAY_IMPORT = {
     "outputs": {"core", "inputs", "counting", "analysis"},
     "learning": {"core", "inputs", "counting", "analysis"},
     "pipeline": {"core", "inputs", "counting", "analysis", "outputs"},
-    "web": {"core", "inputs", "counting", "analysis", "outputs", "pipeline", "learning"},
+    "project": {"core", "inputs", "counting", "analysis", "outputs", "pipeline", "learning"},
+    "web": {"core", "inputs", "counting", "outputs", "pipeline", "project"},
 }
 
 

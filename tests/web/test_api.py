@@ -1,30 +1,30 @@
-import csv
+"""The API that docs/page.md describes, and who may use it."""
+
 import io
+import json
+import re
+import socket
+import subprocess
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fastapi.testclient import TestClient
 from PIL import Image
-from support.commands import json_lines
+from support.commands import json_lines, run, start, wait_for
 from support.ink import save_squares, squares
+from support.served import Api, Server, rows_of, saved, serving
 from support.videos import write_video
 
-from roughcount.inputs.label_table import read_labels
-from roughcount.web.app import create_app
+from roughcount.counting.model import Model
+from roughcount.project import project
 
 TOKEN = "a-token-for-the-test"
 ZONES = {"size": [320, 192], "zones": {"=a": {"points": [[0, 0], [16, 0], [16, 192], [0, 192]]}}}
 
 
 @pytest.fixture
-def folder(tmp_path):
-    for name, number in {"a.png": 10, "b.png": 11, "sub/=c.png": 200, "-d.png": 12}.items():
-        save_squares(tmp_path / "served" / name, number)
-    return tmp_path / "served"
-
-
-@pytest.fixture
-def client(ink, folder):
-    with TestClient(create_app(ink, folder, None, 100_000), "http://localhost:8765") as client:
+def client(api):
+    with Api(api.project, most_upload_bytes=100_000) as client:
         yield client
 
 
@@ -36,11 +36,6 @@ def guess(client, photo, text):
     return client.put("/api/guess", json={"photo": photo, "guess": text})
 
 
-def saved(folder):
-    photos = read_labels([folder / "roughcount-guesses.csv"])
-    return {each.path.name: [(label.low, label.high) for label in each.labels] for each in photos}
-
-
 def test_a_photo_is_counted_drawn_zoned_and_forgotten(client, folder):
     row = upload(client, folder / "a.png", "../<b>.png").json()
     assert (row["path"], row["count"], row["text"]["count"]) == ("../<b>.png", 10, "10")
@@ -48,7 +43,7 @@ def test_a_photo_is_counted_drawn_zoned_and_forgotten(client, folder):
     assert (heat.size, heat.mode) == ((320, 192), "RGBA")
 
     wanted = {"counts": [{"id": row["id"], "zones": ZONES}], "format": "csv"}
-    [line] = csv.DictReader(io.StringIO(client.post("/api/report", json=wanted).text))
+    [line] = rows_of(client.post("/api/report", json=wanted).text)
     assert line["'=a.count"] == "10.0"
     client.delete(f"/api/counts/{row['id']}")
     assert client.get(f"/api/counts/{row['id']}/0/picture.jpg").status_code == 404
@@ -91,8 +86,8 @@ def test_only_the_page_itself_is_answered(client, headers, status):
     assert client.get("/api/status", headers=headers).status_code == status
 
 
-def test_with_a_token_nothing_is_served_without_it(ink):
-    with TestClient(create_app(ink, None, TOKEN, 1000), "http://laptop.example") as client:
+def test_with_a_token_nothing_is_served_without_it(ink_model):
+    with serving(None, ink_model, token=TOKEN, host="laptop.example") as client:
         for path in ("/", "/api/status", "/openapi.json", "/?token=wrong"):
             assert client.get(path).status_code == 401
         assert client.get("/api/status", headers={"Authorization": f"Bearer {TOKEN}"}).is_success
@@ -123,7 +118,7 @@ def test_guesses_go_into_an_ordinary_table(client, folder):
     guess(client, "a.png", "120")
     guess(client, "b.png", None)
     assert guess(client, "a.png", "many").status_code == 422
-    assert saved(folder) == {"a.png": [(120, 120)], "-d.png": [(10, 20)]}
+    assert saved(folder) == {"a.png": [(120, 120, False)], "-d.png": [(10, 20, False)]}
     listed = {each["name"]: each["guess"] for each in client.get("/api/library").json()["photos"]}
     assert listed == {"a.png": "120", "-d.png": "10-20", "b.png": None, "sub/=c.png": None}
 
@@ -132,7 +127,7 @@ def test_edits_made_in_a_spreadsheet_survive_the_next_guess(client, folder):
     table = folder / "roughcount-guesses.csv"
     table.write_text("image;low;high;notes\r\na.png;5;6;früh, Regen\r\n", encoding="cp1252")
     guess(client, "b.png", "8")
-    assert saved(folder) == {"a.png": [(5, 6)], "b.png": [(8, 8)]}
+    assert saved(folder) == {"a.png": [(5, 6, False)], "b.png": [(8, 8, False)]}
     assert "früh, Regen" in table.read_text(encoding="utf-8")
 
 
@@ -144,3 +139,65 @@ def test_frames_of_a_video_become_photos_to_guess_at(client, folder):
     frames = [name for name in names if name.startswith("roughcount-frames/")]
     counts = [guess(client, name, "1").json()["model"]["count"] for name in frames]
     assert counts == pytest.approx([1, 6, 11, 16], abs=2)
+
+
+def test_what_a_program_sends_is_not_kept_or_listed_but_its_count_is(
+    folder, ink_model, monkeypatch
+):
+    with serving(folder, ink_model) as api:
+        first = upload(api, folder / "a.png").json()["id"]
+        assert len(api.listed()) == 4
+        assert not [*(folder / ".roughcount").rglob("*.png")]
+    with serving(folder, ink_model) as api:
+        assert api.post("/api/report", json={"counts": [{"id": first}]}).json()["count"] == 10
+        assert api.get(f"/api/counts/{first}/0/picture.jpg").is_success
+        monkeypatch.setattr(project, "MOST_SENT_BYTES", 1)
+        upload(api, folder / "b.png")
+        assert api.get(f"/api/counts/{first}/0/picture.jpg").status_code == 404
+
+
+def test_many_uploads_at_once_are_counted_one_at_a_time(client, folder, monkeypatch):
+    decoded, most, read, finish = [], [], Model.read, Model.finish
+    monkeypatch.setattr(Model, "read", lambda *a: decoded.append(1) or read(*a))
+    monkeypatch.setattr(
+        Model, "finish", lambda *a: (most.append(len(decoded)), decoded.pop(), finish(*a))[2]
+    )
+    with ThreadPoolExecutor(32) as pool:
+        answers = list(pool.map(upload, [client] * 32, [folder / "a.png", folder / "b.png"] * 16))
+    assert [each.json()["count"] for each in answers] == [10, 11] * 16
+    assert most == [1] * 32
+
+
+@pytest.mark.parametrize("path", ["counts", "files"])
+def test_an_abandoned_upload_leaves_nothing(folder, ink_model, path):
+    server, arriving = Server(folder, ink_model), folder / ".roughcount" / "sent"
+    try:
+        port = int(server.address.split(":")[2].strip("/"))
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            head = f"POST /api/{path}?name=x.png HTTP/1.1\r\nHost: localhost\r\n"
+            connection.sendall(f"{head}Content-Length: 5000\r\n\r\nhalf".encode())
+            wait_for(lambda: [*arriving.glob("*")])
+        wait_for(lambda: not [*arriving.glob("*")])
+        assert len(server.api.listed()) == 4
+    finally:
+        server.stop()
+
+
+def test_a_second_server_is_sent_to_the_first_and_a_kill_loses_nothing(folder, ink_model):
+    arguments = ("serve", folder, "--model", ink_model, "--port", 0)
+    with start(*arguments, stderr=subprocess.PIPE) as server:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+/", server.stderr.readline())[0]
+            second = run(*arguments, timeout=120)
+            body = json.dumps({"photo": "a.png", "guess": 7}).encode()
+            headers = {"Content-Type": "application/json"}
+            request = urllib.request.Request(f"{address}api/guess", body, headers, method="PUT")
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+        finally:
+            server.kill()
+    assert (second.returncode, address in second.stderr) == (2, True)
+    (left := folder / ".roughcount" / "sent" / "half.png").parent.mkdir()
+    left.touch()
+    with serving(folder) as api:
+        assert (api.file("a.png")["record"]["count"], left.exists()) == (10, False)
+    assert saved(folder) == {"a.png": [(7, 7, False)]}

@@ -29,6 +29,10 @@ _Shares = tuple[tuple[slice, slice], NDArray[np.float64]]
 """The block of cells that a shape reaches, and how much of each it covers."""
 
 
+def same_shape(drawn: tuple[float, float], picture: tuple[float, float]) -> bool:
+    return abs(picture[0] / picture[1] * drawn[1] / drawn[0] - 1) <= _SHAPE_TOLERANCE
+
+
 class Zoning:
     def __init__(self, zones: "Zones | MapZones") -> None:
         self._zones = zones
@@ -101,7 +105,7 @@ class _Layout:
 
     def apply(self, estimate: Estimate) -> Estimate:
         (width, height), (drawn_width, drawn_height) = estimate.map.size, self.drawn.size
-        if abs(width / height * drawn_height / drawn_width - 1) > _SHAPE_TOLERANCE:
+        if not same_shape(self.drawn.size, estimate.map.size):
             raise InputError(
                 f"the picture is {width} x {height}, but the zones were drawn on "
                 f"{drawn_width:g} x {drawn_height:g}, which is another shape"

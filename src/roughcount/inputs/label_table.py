@@ -19,7 +19,7 @@ from roughcount.inputs.table_files import Rows, Sheet, read_sheet
 from roughcount.inputs.table_paths import PhotoFinder
 from roughcount.inputs.typed_counts import parse_count, parse_number
 
-_LABEL_ROLES = ("count", "low", "high", "exact", *RECTANGLE)
+LABEL_ROLES = ("count", "low", "high", "exact", *RECTANGLE)
 # Spreadsheets save TRUE and FALSE in their own language.
 _YES = ("yes", "y", "true", "t", "1", "1.0", "x", "✓", "exact", "wahr", "vrai", "verdadero")
 _NO = ("", "no", "n", "false", "f", "0", "0.0", "-", "na", "rough", "falsch", "faux", "falso")
@@ -52,6 +52,13 @@ def read_labels(
     for table in {Path(table).absolute(): Path(table) for table in tables}.values():
         reader.read(table)
     return reader.finish()
+
+
+def read_leniently(table: Path, sheet: Sheet) -> tuple[list[LabelledPhoto], dict[int, str]]:
+    """The photos of the rows that can be used, and what is wrong with each other row."""
+    reader = _Reader({})
+    reader.read_rows(table, sheet)
+    return reader.photos(), reader.bad_rows()
 
 
 def parse_where(conditions: Sequence[str]) -> dict[str, str]:
@@ -89,7 +96,7 @@ class _Reader:
 
     def read(self, table: Path) -> None:
         try:
-            self._read_rows(table, read_sheet(table))
+            self.read_rows(table, read_sheet(table))
         except InputError as error:
             self._problems[table, str(error)] = []
 
@@ -108,15 +115,22 @@ class _Reader:
                 )
         if not self._entries:
             raise InputError("--where: no row meets all the conditions")
+        return self.photos()
+
+    def photos(self) -> list[LabelledPhoto]:
         return [
             LabelledPhoto(entry.path, entry.size, tuple(entry.labels), entry.group)
             for entry in self._entries.values()
+            if entry.labels
         ]
 
-    def _read_rows(self, table: Path, sheet: Sheet) -> None:
+    def bad_rows(self) -> dict[int, str]:
+        return {row: problem for (_, problem), rows in self._problems.items() for row in rows}
+
+    def read_rows(self, table: Path, sheet: Sheet) -> None:
         columns = read_header(sheet.header)
         # Absent roles point at the blank cell that `_filled_rows` adds to each row.
-        label_cells = itemgetter(*(columns.roles.get(role, -1) for role in _LABEL_ROLES))
+        label_cells = itemgetter(*(columns.roles.get(role, -1) for role in LABEL_ROLES))
         image_cell, group_cell = columns.roles["image"], columns.roles.get("group", -1)
         traits = [
             (index, columns.names[index], names_a_kind(columns.names[index]))
@@ -132,13 +146,13 @@ class _Reader:
             if isinstance(entry, str):
                 self._problems[table, entry].append(number)
             try:
-                label = _label(*label_cells(cells))
+                label = parse_label(*label_cells(cells))
                 if isinstance(entry, _Entry):
-                    _add(entry, label, cells[group_cell])
                     for index, column, is_kind in traits:
                         self._compare(
                             entry, column, cells[index], None if is_kind else label.region
                         )
+                    _add(entry, label, cells[group_cell])
             except InputError as error:
                 self._problems[table, str(error)].append(number)
 
@@ -147,13 +161,13 @@ class _Reader:
         width = len(columns.names)
         empty = True
         for number, cells in sheet.rows:
-            if _says_nothing(cells, sheet.header):
+            if says_nothing(cells, sheet.header):
                 continue
             empty = False
             if len(cells) == width:
                 cells.append("")
                 yield number, cells
-            elif sheet.comma_separated and "".join(cells[len(sheet.header) :]).strip():
+            elif sheet.delimiter == "," and "".join(cells[len(sheet.header) :]).strip():
                 problem = 'more cells than the header has; put quotes around a value like "1,200"'
                 self._problems[table, problem].append(number)
             else:
@@ -197,7 +211,7 @@ class _Reader:
             raise InputError(self._clashes.setdefault(column, message))
 
 
-def _says_nothing(cells: list[str], header: list[str]) -> bool:
+def says_nothing(cells: list[str], header: list[str]) -> bool:
     """Whether a row is empty, a `# comment`, or the header again where tables were joined."""
     text = "".join(cells).strip()
     if text.startswith("#"):
@@ -242,7 +256,8 @@ _number = lru_cache(maxsize=1 << 14)(parse_number)
 
 
 @lru_cache(maxsize=1 << 16)
-def _label(count: str, low: str, high: str, exact: str, *rectangle: str) -> Label:
+def parse_label(count: str, low: str, high: str, exact: str, *rectangle: str) -> Label:
+    """From a row's cells for `LABEL_ROLES`."""
     if count.strip() or not (low.strip() or high.strip()):
         bounds = _count(count)
     elif not (low.strip() and high.strip()):

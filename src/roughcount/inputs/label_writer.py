@@ -26,7 +26,7 @@ def write_labels(photos: Sequence[LabelledPhoto], table: Path, classes: Sequence
     header += [*(RECTANGLE if regions else []), "exact", *(["group"] if groups else [])]
     header += ["class"] if classes else []
     folder, rows = table.parent.resolve(), [header]
-    names = {path: photo_cell(_seen_from(folder, path)) for path in {each.path for each in photos}}
+    names = {path: photo_cell(folder, path) for path in {each.path for each in photos}}
     for index, photo in enumerate(photos):
         last = [_text_cell(photo.group or "")] if groups else []
         last += [_text_cell(classes[index])] if classes else []
@@ -36,16 +36,18 @@ def write_labels(photos: Sequence[LabelledPhoto], table: Path, classes: Sequence
             if regions and not label.region:
                 cells += [""] * len(RECTANGLE)
             rows.append([names[photo.path], *cells, "yes" if label.exact else "no", *last])
-    write_table(rows, table)
+    write_table(rows, table, "\t" if table.suffix.lower() == ".tsv" else ",")
 
 
-def write_table(rows: Sequence[Sequence[str]], table: Path) -> None:
-    """Write a label table's cells as they are, atomically."""
-    delimiter = "\t" if table.suffix.lower() == ".tsv" else ","
+def write_table(
+    rows: Sequence[Sequence[str]], table: Path, delimiter: str, above: str = ""
+) -> None:
+    """Write a label table's cells as they are, atomically, below the text `above`."""
     # Some spreadsheets split rows at semicolons, and would cut an unquoted cell in two.
     risky = any(";" in cell for row in rows for cell in row)
     quoting: Literal[0, 1] = csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
     text = io.StringIO()
+    text.write(above)
     csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(rows)
     # Excel needs a byte-order mark to see UTF-8; other programs are better off without one.
     encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
@@ -53,14 +55,12 @@ def write_table(rows: Sequence[Sequence[str]], table: Path) -> None:
         scratch.write_bytes(text.getvalue().encode(encoding, errors="surrogateescape"))
 
 
-def photo_cell(name: str) -> str:
-    """With "./" in front, "=1+1.jpg" is the same path but no longer a formula."""
-    return name if name[0].isalnum() or name[0] == "/" else f"./{name}"
-
-
-def _seen_from(folder: Path, path: Path) -> str:
+def photo_cell(folder: Path, path: Path) -> str:
+    """What a table in the resolved `folder` calls the photo."""
     path = path.parent.resolve() / path.name
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    name = (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    # With "./" in front, "=1+1.jpg" is the same path but no longer a formula.
+    return name if name[0].isalnum() or name[0] == "/" else f"./{name}"
 
 
 def _text_cell(text: str) -> str:

@@ -32,7 +32,10 @@ class Sheet:
 
     header: list[str]
     rows: Rows
-    comma_separated: bool = False
+    delimiter: str | None = None
+    """A workbook has none."""
+    above: str = ""
+    """The text before the header, such as a title."""
 
 
 def read_sheet(path: Path, is_header: HeaderTest = table_columns.is_header) -> Sheet:
@@ -79,7 +82,8 @@ def _text_sheet(data: bytes, is_header: HeaderTest) -> Sheet:
             start = line[: csv.field_size_limit()].lstrip("\ufeff")
             header = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True), [])
             if is_header(header):
-                return Sheet(header, _text_rows(text, delimiter, number), delimiter == ",")
+                above = "".join(islice(lines(), number - 1)).lstrip("\ufeff")
+                return Sheet(header, _text_rows(text, delimiter, number), delimiter, above)
     raise _no_header(next((line for line in lines() if line.strip()), ""))
 
 

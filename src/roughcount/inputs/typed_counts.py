@@ -64,6 +64,17 @@ def parse_count(text: str) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def parse_guess(text: str) -> tuple[float, float]:
+    """As `parse_count`, for someone who is there to ask: `100 150` may be meant as a range."""
+    pair = re.search(r"(?<![0-9] )\b([0-9]{2,3}) ([0-9]{3})\b(?! [0-9])", _tidy(text))
+    if pair and int(pair[1]) < int(pair[2]) <= 10 * int(pair[1]):
+        raise InputError(
+            f"{_quoted(text)} is ambiguous; type {pair[1]}-{pair[2]} for a range, "
+            f"or {pair[1]}{pair[2]} for one number"
+        )
+    return parse_count(text)
+
+
 def parse_number(text: str) -> float:
     """One plain number, such as a coordinate, with the same separators as a count."""
     tidy = _tidy(text)

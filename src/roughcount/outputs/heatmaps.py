@@ -4,8 +4,11 @@ import hashlib
 import os
 from pathlib import Path
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageDraw
 
+from roughcount.core.drawing import heat_layer
+from roughcount.core.estimate import Estimate
 from roughcount.inputs.addresses import redacted
 from roughcount.inputs.photos import PhotoSource, open_photo
 
@@ -26,6 +29,16 @@ def heatmap_name(source: str, suffix: str, mark: str = MARK) -> str:
 def fitted(size: tuple[int, int], longest_side: int) -> tuple[int, int]:
     scale = min(1.0, longest_side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def clear_heat(estimate: Estimate, size: tuple[int, int]) -> Image.Image:
+    """The heat alone. Its blur would otherwise reach into the zones that are left out."""
+    layer = heat_layer(estimate.map, size)
+    if outlines := estimate.outlines:
+        for name in outlines.excluded:
+            corners = np.multiply(outlines.zones[name], size) / outlines.size
+            ImageDraw.Draw(layer).polygon(corners.ravel().tolist(), (0, 0, 0, 0))
+    return layer
 
 
 def preview(source: PhotoSource, longest_side: int = LONGEST_SIDE) -> Image.Image:

@@ -31,6 +31,7 @@ class Layout:
     points: bool = False
     maps: bool = False
     subject: bool = False
+    checked: bool = False
 
     def columns(self) -> list[str]:
         def given(wanted: object, *names: str) -> list[str]:
@@ -47,6 +48,7 @@ class Layout:
             columns += given(self.video, f"{name}.in", f"{name}.out")
         columns += [*given(self.video, "frozen", "events"), "cautions", "model"]
         columns += given(self.maps, "density", "marks") + given(self.subject, "subject")
+        columns += given(self.checked, "checked")
         return list(dict.fromkeys(columns + given(self.points, "points")))
 
 

@@ -43,13 +43,13 @@ def total_table(total: Total) -> str:
     return "\n".join([*lines, total.headline])
 
 
-def caveats(total: Total) -> list[str]:
-    """What a reader must know before quoting the number."""
+def caveats(total: Total, remedy: str = "add --different-people") -> list[str]:
+    """What a reader must know before quoting the number. `remedy` has separate groups added."""
     found = []
     if total.count is None:
         found.append(
             "No overlap was found between the groups, so they may show the same people twice. Add "
-            "a picture that links them or, if they show different people, add --different-people."
+            f"a picture that links them or, if they show different people, {remedy}."
         )
     elif len(total.groups) > 1:
         found.append(

@@ -135,8 +135,10 @@ class Feed:
         return frame
 
     def _map_for_lines(self, image: Image.Image) -> CountMap | None:
-        self._known = self._estimate(_Picture(0.0, image, is_blackout(image), {}, None))
-        return self._known.map if self._known.counted else None
+        self._known = known = self._estimate(_Picture(0.0, image, is_blackout(image), {}, None))
+        if self._zoning and self._settings.zone_later:
+            known = self._zoning.apply(known)
+        return known.map if known.counted else None
 
     def _totals(self) -> dict[str, Crossings]:
         return self._lines.totals if self._lines else {}
@@ -174,7 +176,9 @@ class Feed:
         )
 
     def _zoned(self, estimate: Estimate) -> Estimate:
-        return self._zoning.apply(estimate) if self._zoning else estimate
+        if self._zoning is None or self._settings.zone_later:
+            return estimate
+        return self._zoning.apply(estimate)
 
 
 def _one_ahead(pictures: Iterator[_Picture], decoder: ThreadPoolExecutor) -> Iterator[_Picture]:

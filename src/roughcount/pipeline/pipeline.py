@@ -68,7 +68,7 @@ class Pipeline:
     ) -> None:
         self.model, self.video_model, self.settings = model, video_model or model, settings
         self._progress = progress or Progress()
-        self._zoning = settings.zoning()
+        self._zoning = None if settings.zone_later else settings.zoning()
 
     def run(self, items: Sequence[Item]) -> Estimates:
         """Every input gives at least one estimate. One that fails ends with its error."""
@@ -87,12 +87,6 @@ class Pipeline:
         """Count one photo. A fault is raised."""
         decoded = self._decode(source)
         return self._finish(source, decoded, self._first_pass([decoded]))
-
-    def rezoned(self, estimates: Iterable[Estimate]) -> Iterator[Estimate]:
-        """One input's earlier estimates under these settings, with no second count."""
-        timeline = Timeline(self.settings.every, Alarms(self.settings.limits, self.settings.hold))
-        for estimate in map(self._zoned, estimates):
-            yield estimate if estimate.time is None else timeline.add(estimate)
 
     def _photos(self, items: Iterable[Item]) -> Estimates:
         """The next photos are decoded while these are counted."""
@@ -212,3 +206,10 @@ class Pipeline:
 
     def _zoned(self, estimate: Estimate) -> Estimate:
         return self._zoning.apply(estimate) if self._zoning else estimate
+
+
+def rezoned(estimates: Iterable[Estimate], settings: Settings) -> Iterator[Estimate]:
+    """One input's earlier estimates under these settings, with no second count."""
+    zoning, timeline = settings.zoning(), Timeline(settings.every, Alarms({}, settings.hold))
+    for estimate in map(zoning.apply, estimates) if zoning else estimates:
+        yield estimate if estimate.time is None else timeline.add(estimate)

@@ -35,6 +35,8 @@ class Settings:
     hold: float = 5.0
     ca_file: Path | None = None
     scale: Scale | None = None
+    zone_later: bool = False
+    """The zones only guide the lines, and the maps stay whole for `rezoned`."""
 
     def __post_init__(self) -> None:
         if not (0.001 <= self.every < math.inf and self.duration > 0 and self.hold >= 0):

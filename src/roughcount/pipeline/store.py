@@ -1,6 +1,7 @@
 """The store: one SQLite file for what must outlive a process.
 
-A source is a file that was counted or a camera that is watched. It has records, and a state.
+A source is a file that was counted or a camera that is watched. It has a state, and records
+or whole estimates. A note is whatever belongs to no source.
 """
 
 import json
@@ -12,8 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record
 from roughcount.errors import InputError
+from roughcount.pipeline.packing import packed, unpacked
 
 _APPLICATION_ID = int.from_bytes(b"rcnt")
 _BUSY_SECONDS = 60
@@ -43,6 +46,15 @@ _MIGRATIONS = [
         quarter TEXT NOT NULL,
         PRIMARY KEY (source, unix_time)
     );
+    """,
+    """
+    CREATE TABLE estimates (
+        source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        estimate BLOB NOT NULL,
+        PRIMARY KEY (source, number)
+    );
+    CREATE TABLE notes (name TEXT PRIMARY KEY, note TEXT NOT NULL);
     """,
 ]
 _SOURCE = "(SELECT id FROM sources WHERE name = ?)"
@@ -120,6 +132,34 @@ class Store:
         query = f"SELECT record {own} {later} ORDER BY unix_time, id"
         with self._explained():
             yield from (json.loads(text) for [text] in self._database.execute(query, values))
+
+    def add_estimate(self, source: str, number: int, estimate: Estimate) -> None:
+        query = f"INSERT OR REPLACE INTO estimates VALUES ({_SOURCE}, ?, ?)"
+        self._all(query, source, number, packed(estimate))
+
+    def estimate(self, source: str, number: int) -> Estimate:
+        query = f"SELECT estimate FROM estimates WHERE source = {_SOURCE} AND number = ?"
+        [[content]] = self._all(query, source, number)
+        return unpacked(content)
+
+    def forget_estimates(self, source: str) -> None:
+        self._all(f"DELETE FROM estimates WHERE source = {_SOURCE}", source)
+
+    def note(self, name: str) -> Any:
+        rows = self._all("SELECT note FROM notes WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
+
+    def set_note(self, name: str, note: object) -> None:
+        """`None` removes it."""
+        if note is None:
+            self._all("DELETE FROM notes WHERE name = ?", name)
+        else:
+            self._all("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, _json(note))
+
+    def compact(self) -> None:
+        """Give the disk back what was deleted, and leave no trace of it in the file."""
+        self._all("VACUUM")
+        self._all("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def add_quarter(self, source: str, unix_time: int, quarter: dict[str, Any]) -> None:
         query = f"INSERT OR REPLACE INTO quarters VALUES ({_SOURCE}, ?, ?)"

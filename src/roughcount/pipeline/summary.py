@@ -21,7 +21,10 @@ from roughcount.progress import Progress
 
 
 class Summary:
-    """`limits` replace those that the results name, and `zone` the clock that they are on."""
+    """`limits` replace those that the results name, and `zone` the clock that they are on.
+
+    `records` are further results, which are in no file.
+    """
 
     def __init__(
         self,
@@ -29,6 +32,7 @@ class Summary:
         limits: Mapping[str, float],
         zone: tzinfo | None,
         progress: Progress,
+        records: Iterable[Record] = (),
     ) -> None:
         self._zone, self._without_clock = zone, 0
         self._rows: dict[str, CameraRows] = defaultdict(lambda: CameraRows(zone))
@@ -43,6 +47,8 @@ class Summary:
                 for camera, state in store.states().items():
                     if "every" in state:
                         self._quarters[camera] += _stored_quarters(store, camera, state, limits)
+        for record in records:
+            self._add(Path("photos"), record)
         for camera, rows in self._rows.items():
             self._quarters[camera] += rows.quarters(limits)
         self._check(limits, progress)

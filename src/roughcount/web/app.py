@@ -1,12 +1,9 @@
 """The server: the API, the static page, and the guard round both."""
 
 import mimetypes
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
@@ -15,71 +12,77 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from roughcount.errors import RoughcountError
-from roughcount.pipeline.counter import Counter
+from roughcount.inputs.suffixes import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from roughcount.project.errors import Missing, Outdated
+from roughcount.project.project import Project
 from roughcount.web.count_api import count_routes
+from roughcount.web.download_api import download_routes
+from roughcount.web.file_api import file_routes
 from roughcount.web.guard import Guard
-from roughcount.web.models import Models
 from roughcount.web.teach_api import teach_routes
-from roughcount.web.trainer import Trainer
-from roughcount.web.uploads import Uploads
+from roughcount.web.views import camera_views
 
 # Windows takes this from its registry, where it is often wrong, and browsers then refuse modules.
 mimetypes.add_type("text/javascript", ".js")
+
+_STATUS = {Missing: 404, Outdated: 409, OSError: 500, RoughcountError: 422, ClientDisconnect: 422}
 
 
 class ModelChoice(BaseModel):
     name: str
 
 
-def create_app(
-    counter: Counter, folder: Path | None, token: str | None, most_upload_bytes: int
-) -> FastAPI:
-    folder = folder.resolve() if folder else None
-    models = Models(counter, folder)
-    trainer = Trainer(models)
-    scratch = tempfile.TemporaryDirectory(prefix="roughcount-", ignore_cleanup_errors=True)
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with scratch:
-            yield
-            trainer.stop()
-
+def create_app(project: Project, token: str | None, most_upload_bytes: int) -> FastAPI:
     # FastAPI's own documentation pages load scripts from another host.
-    app = FastAPI(
-        title="roughcount",
-        version=version("roughcount"),
-        docs_url=None,
-        redoc_url=None,
-        lifespan=lifespan,
-    )
+    app = FastAPI(title="roughcount", version=version("roughcount"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token, most_upload_bytes=most_upload_bytes)
 
-    @app.exception_handler(RoughcountError)
-    @app.exception_handler(ClientDisconnect)
-    @app.exception_handler(OSError)
     def explain(_: Request, error: Exception) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 500 if isinstance(error, OSError) else 422)
+        code = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
+        return JSONResponse({"detail": project.home.relative(str(error))}, code)
+
+    for kind in _STATUS:
+        app.add_exception_handler(kind, explain)
 
     @app.get("/api/status")
     def status() -> dict[str, Any]:
-        """The model in use, the others on offer, and what this server can do."""
+        """The model in use, the others on offer, and a `revision` that changes with any file."""
+        project.catalogue.refresh()
+        models, served = project.models, project.home.served
         return {
-            "model": models.current,
-            "models": list(models.paths()),
-            "calibrated": models.counter.card.calibration.supported,
-            "folder": folder.name if folder else None,
+            "model": models.name,
+            "models": list(models.sources()),
+            "calibrated": models.current.card.calibration.supported,
+            "subject": models.current.card.subject,
+            "notice": models.notice,
+            "folder": served.name if served else None,
             "most_upload_bytes": most_upload_bytes,
+            "suffixes": sorted(PHOTO_SUFFIXES | VIDEO_SUFFIXES),
+            "revision": project.catalogue.revision,
         }
 
     @app.put("/api/model")
     def switch_model(choice: ModelChoice) -> dict[str, Any]:
         """Count with another of the models that `/api/status` lists."""
-        models.switch(choice.name)
+        project.models.switch(choice.name)
         return status()
 
-    app.include_router(count_routes(models, Uploads(Path(scratch.name))))
-    if folder:
-        app.include_router(teach_routes(folder, models, trainer))
+    @app.get("/api/kept")
+    def kept() -> dict[str, Any]:
+        """What the page has written, and where."""
+        return {"folder": str(project.home.own), "kept": project.kept()}
+
+    @app.delete("/api/kept/{kind}", status_code=204)
+    def delete_kept(kind: Literal["uploads", "work"]) -> None:
+        """Delete all uploads, or all counts, zones, marks and totals."""
+        project.delete(kind)
+
+    @app.get("/api/cameras")
+    def cameras() -> dict[str, Any]:
+        """The watched cameras, each with its state, its last record and its last 24 hours."""
+        return {"cameras": camera_views(project)}
+
+    for routes in (count_routes, download_routes, file_routes, teach_routes):
+        app.include_router(routes(project), prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app

@@ -1,36 +1,29 @@
-"""The API behind the Count tab."""
+"""The API for programs that want a count: the file is deleted once it is counted."""
 
-import io
 import json
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import AsyncIterator, Iterator
+from itertools import islice
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from anyio import CancelScope
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import FileResponse, Response, StreamingResponse
-from PIL import Image
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from roughcount.core.drawing import heat_layer
 from roughcount.core.estimate import Estimate
-from roughcount.core.findings import parts
-from roughcount.core.text import count_and_range
 from roughcount.errors import InputError
-from roughcount.outputs.rows import Layout, rows_for
 from roughcount.pipeline.settings import load_zones
-from roughcount.web.guard import UPLOAD_PATH
-from roughcount.web.models import Models
-from roughcount.web.uploads import Upload, Uploads
+from roughcount.project.downloads import chart
+from roughcount.project.entry import Entry
+from roughcount.project.errors import Missing
+from roughcount.project.project import Project
+from roughcount.project.results import as_csv
+from roughcount.web.exchange import FILE_BODY, counted, csv_file, heat_png, receive
+from roughcount.web.views import shown
 
 _CHART_HEIGHT = 220
 _JSON_LINES = "application/x-ndjson"
-_FILE_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 
 
 class Wanted(BaseModel):
@@ -44,99 +37,95 @@ class ReportRequest(BaseModel):
     width: int = Field(900, ge=240, le=4000, description="Of the chart, in pixels.")
 
 
-def shown(estimate: Estimate) -> dict[str, Any]:
-    """The record as JSON, with each count also as rounded `text` for people."""
-    row = estimate.to_dict()
-    for part in parts(row).values():
-        count, spread = count_and_range(part["count"], part["low"], part["high"])
-        part["text"] = {"count": count, "range": spread}
-    if estimate.counted:
-        row["size"] = estimate.map.size
-        row["unfamiliarity"] = round(estimate.unfamiliarity, 2)
-    return row
+def count_routes(project: Project) -> APIRouter:
+    router, catalogue, results = APIRouter(tags=["count"]), project.catalogue, project.results
 
+    def find(key: str, row: int | None = None) -> Entry:
+        if not (entry := catalogue.find(key)) or not entry.is_sent:
+            raise Missing("The server no longer has this count. Send the file again.")
+        if row is not None and not 0 <= row < entry.rows:
+            raise Missing("There is no such row.")
+        return entry
 
-def count_routes(models: Models, uploads: Uploads) -> APIRouter:
-    router = APIRouter(tags=["count"])
+    def next_line(key: str, row: int, estimates: Iterator[Estimate]) -> str:
+        with catalogue.lock:
+            return _line(find(key, row), row, next(estimates))
 
-    def find(key: str) -> Upload:
-        if upload := uploads.get(key):
-            return upload
-        raise HTTPException(404, "The server no longer has this count. Add the file again.")
+    async def lines(entry: Entry) -> AsyncIterator[str]:
+        row, estimates = 0, results.estimates(entry, None)
+        try:
+            while (entry := await counted(project, entry.id, row + 1)).rows > row:
+                yield await run_in_threadpool(next_line, entry.id, row, estimates)
+                row += 1
+            if entry.error:
+                yield _line(entry, row, _failure(entry))
+        except Missing:
+            return  # It was deleted meanwhile.
+        finally:
+            if entry.is_pending:  # Nobody is listening any more.
+                with CancelScope(shield=True):
+                    await run_in_threadpool(project.remove, [entry])
 
-    def find_row(key: str, row: int) -> tuple[Upload, Estimate]:
-        upload = find(key)
-        if not 0 <= row < len(upload.estimates) or upload.estimates[row].error:
-            raise HTTPException(404, "There is no such row.")
-        return upload, upload.estimates[row]
-
-    @router.post(UPLOAD_PATH, openapi_extra=_FILE_BODY)
+    @router.post("/counts", openapi_extra=FILE_BODY)
     async def count(
         request: Request,
         name: Annotated[str, Query(max_length=1000)] = "photo",
         every: Annotated[float, Query(ge=0.01, le=86_400)] = 1.0,
     ) -> StreamingResponse:
         """Count the photo or video in the body. The answer is one line of JSON for each count."""
-        if request.headers.get("content-type", "").startswith("multipart/"):
-            raise HTTPException(415, "Send the file itself as the body: curl --data-binary @FILE")
-        upload = uploads.add(name, models.counter, every)
-        try:
-            with upload.file.open("wb") as file:
-                async for chunk in request.stream():
-                    await run_in_threadpool(file.write, chunk)
-            estimates = upload.count()
-            first = await run_in_threadpool(next, estimates)
-            if first.error:
-                raise InputError(first.error)
-        except BaseException:
-            uploads.remove(upload.id)
-            raise
-        return StreamingResponse(_lines(upload, chain([first], estimates)), media_type=_JSON_LINES)
+        await run_in_threadpool(project.make_room)
+        with project.uploads.arriving(name) as file:
+            await receive(request, file)
+            entry = await run_in_threadpool(project.uploads.count_once, file, name, every)
+        entry = await counted(project, entry.id, rows=1 if entry.is_video else None)
+        if not entry.rows:
+            await run_in_threadpool(project.remove, [entry])
+            raise InputError(entry.error)
+        return StreamingResponse(lines(entry), media_type=_JSON_LINES)
 
-    @router.get(UPLOAD_PATH + "/{id}/{row}/picture.jpg")
+    @router.get("/counts/{id}/{row}/picture.jpg")
     def picture(id: str, row: int) -> FileResponse:
         """The upright photo or frame that was counted, reduced."""
-        return FileResponse(find_row(id, row)[0].picture(row))
+        return FileResponse(project.pictures.picture(find(id, row), row))
 
-    @router.get(UPLOAD_PATH + "/{id}/{row}/heat.png")
+    @router.get("/counts/{id}/{row}/heat.png")
     def heat(id: str, row: int) -> Response:
         """The heat map as a transparent layer of the picture's size."""
-        upload, estimate = find_row(id, row)
-        with Image.open(upload.picture(row)) as image:
-            size = image.size
-        encoded = io.BytesIO()
-        heat_layer(estimate.map, size).save(encoded, "PNG", compress_level=1)
-        return Response(encoded.getvalue(), media_type="image/png")
+        with catalogue.lock:
+            estimate = results.estimate(entry := find(id), row)
+        return heat_png(estimate, project.pictures.picture(entry, row))
 
-    @router.delete(UPLOAD_PATH + "/{id}", status_code=204)
+    @router.delete("/counts/{id}", status_code=204)
     def forget(id: str) -> None:
         """Delete a count and its pictures."""
-        uploads.remove(id)
+        if (entry := catalogue.find(id)) and entry.is_sent:
+            project.remove([entry])
 
-    @router.post("/api/report")
+    @router.post("/report")
     def report(body: ReportRequest) -> Response:
         """Earlier counts again, with zones, as JSON Lines, CSV, or a chart of count over time."""
-        asked = [(find(each.id), load_zones(each.zones or None)) for each in body.counts]
-        zoned = [(upload, upload.with_zones(zones)) for upload, zones in asked]
+        drawn, rows = [load_zones(each.zones or None) for each in body.counts], []
+        for wanted, zones in zip(body.counts, drawn, strict=True):
+            with catalogue.lock:
+                entry = find(wanted.id)
+                found = list(islice(results.estimates(entry, zones), entry.rows))
+            found += [_failure(entry)] if entry.error else []
+            rows += [(entry, row, estimate) for row, estimate in enumerate(found)]
         if body.format == "jsonl":
-            text = "".join(line for pair in zoned for line in _lines(*pair))
-            return Response(text, media_type=_JSON_LINES)
-        records = [estimate.to_dict() for _, each in zoned for estimate in each]
+            return Response("".join(_line(*each) for each in rows), media_type=_JSON_LINES)
+        records = [estimate.to_dict() for _, _, estimate in rows]
         if body.format == "csv":
-            video = any("time" in record for record in records)
-            rows = rows_for("csv", Layout(video, [zones for _, zones in asked if zones]))
-            text = rows.header() + "".join(map(rows.row, records))
-            return Response(text.encode(errors="backslashreplace"), media_type="text/csv")
-        from roughcount.outputs.time_chart import TimeChart
-
-        chart = TimeChart(max((upload.every for upload, _ in asked), default=1.0))
-        for record in records:
-            chart.add(record)
-        return Response(chart.svg(body.width, _CHART_HEIGHT), media_type="image/svg+xml")
+            return csv_file(as_csv(records, drawn), for_excel=False)
+        every = max((entry.interval for entry, _, _ in rows), default=1.0)
+        drawing = chart(records, every, body.width, _CHART_HEIGHT)
+        return Response(drawing, media_type="image/svg+xml")
 
     return router
 
 
-def _lines(upload: Upload, estimates: Iterable[Estimate]) -> Iterator[str]:
-    for row, estimate in enumerate(estimates):
-        yield json.dumps({"id": upload.id, "row": row, **shown(estimate)}) + "\n"
+def _failure(entry: Entry) -> Estimate:
+    return Estimate.without_count(path=entry.title, error=entry.error)
+
+
+def _line(entry: Entry, row: int, estimate: Estimate) -> str:
+    return json.dumps({"id": entry.id, "row": row, **shown(estimate)}) + "\n"

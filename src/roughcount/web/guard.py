@@ -6,11 +6,10 @@ from urllib.parse import urlsplit
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-UPLOAD_PATH = "/api/counts"
-
+_UPLOAD_PATHS = ("/api/counts", "/api/files")
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _COOKIE = "roughcount_token"
 _MOST_JSON_BYTES = 5_000_000
@@ -37,7 +36,7 @@ class Guard:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        limit = self._most_upload_bytes if scope["path"] == UPLOAD_PATH else _MOST_JSON_BYTES
+        limit = self._most_upload_bytes if scope["path"] in _UPLOAD_PATHS else _MOST_JSON_BYTES
         too_large = f"This is over the limit of {limit / 1e6:,g} MB."
         received = 0
 
@@ -84,7 +83,9 @@ class Guard:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if matches(bearer) or matches(request.cookies.get(_COOKIE)):
             return None
-        return _error(401, "A token is needed. Open the address that `roughcount serve` printed.")
+        needed = "A token is needed. Open the address that `roughcount serve` printed."
+        is_person = "text/html" in request.headers.get("accept", "")
+        return PlainTextResponse(needed, 401) if is_person else _error(401, needed)
 
 
 def _host_name(header: str) -> str:

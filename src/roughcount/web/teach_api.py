@@ -1,27 +1,30 @@
 """The API behind the Teach tab."""
 
-import io
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException
-from fastapi.responses import Response
+from fastapi import APIRouter, Query
+from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
-from roughcount.errors import TrainingError
 from roughcount.inputs.discovery import Kind
-from roughcount.outputs.heatmaps import preview
-from roughcount.web.count_api import shown
-from roughcount.web.guesses import Guesses
-from roughcount.web.library import Library
-from roughcount.web.models import Models
-from roughcount.web.trainer import Trainer
+from roughcount.project.entry import Entry
+from roughcount.project.project import Project
+from roughcount.web.exchange import counted
+from roughcount.web.views import lesson, shown
+
+_Number = Annotated[int, Query(ge=0)]
 
 
 class Guess(BaseModel):
     photo: str
     guess: str | float | None = Field(description='Such as 120 or "300-400". null takes it back.')
+    count: bool = Field(True, description="Wait for the model's count, and answer with it.")
+
+
+class BadRow(BaseModel):
+    row: int
+    cells: list[str]
 
 
 class FramesRequest(BaseModel):
@@ -30,75 +33,95 @@ class FramesRequest(BaseModel):
 
 
 class TrainingRequest(BaseModel):
-    minutes: float | None = Field(None, gt=0, le=24 * 60)
+    minutes: float | None = Field(default=None, gt=0, le=24 * 60)
     start: Literal["backbone", "current"] = Field(
-        "backbone", description="A shipped model, or the model in use."
+        default="backbone", description="A shipped model, or the model in use."
     )
+    subject: str | None = Field(default=None, max_length=40, description='Such as "seals".')
 
 
-def teach_routes(folder: Path, models: Models, trainer: Trainer) -> APIRouter:
-    router = APIRouter(prefix="/api", tags=["teach"])
-    library, guesses = Library(folder), Guesses(folder)
-
-    def find(name: str, kind: Kind) -> Path:
-        if path := library.path(name, kind):
-            return path
-        raise HTTPException(404, f"The folder has no such {kind}.")
+def teach_routes(project: Project) -> APIRouter:
+    router, catalogue, guesses = APIRouter(tags=["teach"]), project.catalogue, project.guesses
 
     @router.get("/library")
     def list_library() -> dict[str, Any]:
         """The folder's photos, most varied first and each with its guess, and its videos."""
-        (photos, videos), known = library.scan(), guesses.read()
-        listed = [{"name": name, "guess": known.get(name)} for name in photos]
-        return {"photos": listed, "videos": videos, "table": guesses.table.name}
+        catalogue.scan()
+        table = guesses.table()
+        return {
+            "photos": [
+                {"name": x.name, "guess": table.guess(x.id)} for x in project.varied_photos()
+            ],
+            "videos": [each.name for each in catalogue.listed() if each.is_video],
+            "table": project.home.table.name,
+        } | ({"error": table.error} if table.error else {})
 
     @router.get("/photo")
-    def photo(name: str) -> Response:
+    def photo(name: str) -> FileResponse:
         """One of the folder's photos, upright and reduced, as JPEG."""
-        encoded = io.BytesIO()
-        preview(find(name, Kind.PHOTO), 2400).save(encoded, "JPEG", quality=88)
-        return Response(encoded.getvalue(), media_type="image/jpeg")
+        return FileResponse(project.pictures.picture(catalogue.named(name, Kind.PHOTO)))
+
+    def save(body: Guess) -> tuple[Entry, dict[str, Any]]:
+        entry = catalogue.named(body.photo, Kind.PHOTO)
+        project.guess(entry, f"{body.guess:.10g}" if isinstance(body.guess, float) else body.guess)
+        return entry, {"guess": guesses.table().guess(entry.id)}
+
+    def model_count(key: str) -> dict[str, Any] | None:
+        with catalogue.lock:
+            entry = catalogue.get(key)
+            return shown(next(project.results.estimates(entry, None))) if entry.rows else None
 
     @router.put("/guess")
-    def save_guess(body: Guess) -> dict[str, Any]:
+    async def save_guess(body: Guess) -> dict[str, Any]:
         """Write a guess to the label table. Only then is the model's own count given."""
-        path = find(body.photo, Kind.PHOTO)
-        guess = f"{body.guess:.10g}" if isinstance(body.guess, float) else body.guess
-        if guess is None:
-            guesses.save(body.photo, None)
-            return {"guess": None}
-        # Counted first, so that a photo which cannot be read never enters the table.
-        estimate = models.counter.count(path)
-        guesses.save(body.photo, guess)
-        return {
-            "guess": guesses.read()[body.photo],
-            "model": shown(replace(estimate, path=body.photo)),
-        }
+        entry, answer = await run_in_threadpool(save, body)
+        if body.guess is not None and body.count:
+            await run_in_threadpool(project.count, [entry])
+            await counted(project, entry.id)
+            answer["model"] = await run_in_threadpool(model_count, entry.id)
+        return answer
+
+    @router.get("/lesson")
+    def show_lesson(search: str = "", limit: _Number = 100, ahead: _Number = 30) -> dict[str, Any]:
+        """The table's state, the curve of held-out errors, and the photos to ask about next."""
+        return lesson(project, search, limit, ahead)
+
+    @router.post("/table/remove-row", status_code=204)
+    def remove_row(body: BadRow) -> None:
+        """Remove one of the `bad_rows`, if it still holds these cells."""
+        guesses.remove_row(body.row, body.cells)
+
+    @router.post("/table/restore", status_code=204)
+    def restore() -> None:
+        """Write the `missing` labels to the table."""
+        guesses.restore()
+
+    @router.post("/table/give-up", status_code=204)
+    def give_up() -> None:
+        """Forget the `missing` labels."""
+        guesses.give_up()
 
     @router.post("/frames")
-    def take_frames(body: FramesRequest) -> dict[str, int]:
-        """Save frames from one of the folder's videos as photos to guess at."""
-        saved = library.take_frames(find(body.video, Kind.VIDEO), body.frames)
-        library.scan()
-        return {"frames": saved}
+    def take_frames(body: FramesRequest) -> dict[str, Any]:
+        """Save frames from a video as photos to guess at. A `warning` tells of damage."""
+        return project.take_frames(catalogue.named(body.video, Kind.VIDEO), body.frames)
 
     @router.post("/training", status_code=202)
     def start_training(body: TrainingRequest | None = None) -> dict[str, Any]:
         """Train on the guesses in another process, and switch to the result if it is better."""
-        body = body or TrainingRequest(minutes=None, start="backbone")
-        if not guesses.read():
-            raise TrainingError("Type some guesses first.")
-        trainer.start(guesses.table, body.minutes, body.start == "current")
-        return trainer.status
+        body = body or TrainingRequest()
+        catalogue.scan()
+        project.trainer.start(body.minutes, body.start == "current", body.subject or None)
+        return project.trainer.status
 
     @router.get("/training")
     def training_status() -> dict[str, Any]:
         """`state` is idle, running, done or failed."""
-        return trainer.status
+        return project.trainer.status
 
     @router.delete("/training", status_code=204)
     def stop_training() -> None:
         """Stop. Starting again with the same guesses resumes."""
-        trainer.stop()
+        project.trainer.stop()
 
     return router

@@ -1,24 +1,75 @@
-// The frame of the page: its two tabs and the choice of model.
+// The page round its three tabs.
 
-import { $, json, refreshStatus, reporting } from "./common.js";
-import { recountAll } from "./count.js";
-import { openLesson } from "./teach.js";
+import { cameraTab } from "./cameras.js";
+import { countTab } from "./count.js";
+import { $, bar, button, h, patch } from "./dom.js";
+import { showKept } from "./kept.js";
+import { change, dismiss, go, refresh, start, state, tabs } from "./state.js";
+import { teachTab } from "./teach.js";
+import { acceptFiles, sending, stopSending } from "./upload.js";
+import { several } from "./words.js";
 
-async function showTab() {
-  const open = location.hash === "#teach" ? "teach" : "count";
-  for (const name of ["count", "teach"]) {
-    $(`${name}-view`).hidden = name !== open;
-    $(`${name}-tab`).ariaCurrent = name === open ? "page" : null;
-  }
-  await refreshStatus();
-  if (open === "teach") await openLesson();
-  else recountAll();
+const TITLES = { count: "Count", teach: "Teach", cameras: "Cameras" };
+let switchingTo = null;
+
+async function switchModel(name) {
+  switchingTo = name;
+  await change("PUT", "model", { name });
+  await refresh();
+  if (switchingTo === name) switchingTo = null;
+  refresh();
 }
 
-$("problem-close").onclick = () => ($("problem").hidden = true);
-$("model").onchange = reporting(async () => {
-  await json("PUT", "api/model", { name: $("model").value }).finally(refreshStatus);
-  recountAll();
+function header({ model, models }) {
+  const link = ([tab, title]) => h("a", {
+    id: `${tab}-tab`, href: `#${tab}`, "aria-current": tab === state.tab && "page",
+    onclick(event) {
+      event.preventDefault();
+      if (tab !== state.tab) go(tab, tabs[tab].lastId);
+    },
+  }, title);
+  return h("header",
+    h("h1", h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), h("span", "roughcount")),
+    h("nav", { "aria-label": "Sections" }, Object.entries(TITLES).map(link)),
+    h("label.model", h("span", "Model"), h("select#model", { value: switchingTo ?? model, "aria-label": "Model", onchange: (event) => switchModel(event.target.value) },
+      models.map((name) => h("option", { key: name, value: name }, name)))),
+    button("#show-kept.plain", "Storage", showKept, { title: "What is kept, and where" }));
+}
+
+function messages() {
+  const { offline, message, status } = state;
+  return h("div.messages",
+    offline && h("div#offline.toast.problem", { role: "alert" }, offline, status && " Your work is kept."),
+    status?.notice && h("div#notice.toast.problem", h("span", status.notice), button(".plain", "Dismiss", () => switchModel(status.model))),
+    sending.length > 0 && h("div#sending.toast", h("span", `Adding ${several(sending.length, "file")}`), bar(null), button(".plain", "Stop", stopSending)),
+    message && h("div#message.toast", { role: "alert", class: message.isProblem && "problem" }, h("span", message.text), button(".plain", "Dismiss", dismiss)));
+}
+
+function draw() {
+  tabs[state.tab].lastId = state.id;
+  patch($("app"), [state.status && [header(state.status), tabs[state.tab].draw()], messages()]);
+}
+
+// The second half of a double click would repeat the action, or hit what has taken its place.
+addEventListener("click", (event) => {
+  const pressed = event.target.closest("button");
+  if (event.detail > 1 && pressed && !pressed.hasAttribute("data-repeats")) {
+    event.stopPropagation();
+    event.preventDefault();
+  }
+}, { capture: true });
+
+addEventListener("keydown", (event) => {
+  const isTyping = event.target.matches("input:not([type=range], [type=checkbox]), select");
+  if (!isTyping && !$("dialog").open) tabs[state.tab].key?.(event);
 });
-addEventListener("hashchange", reporting(showTab));
-reporting(showTab)();
+
+// A picture that cannot be had leaves a gap, and not a broken icon.
+addEventListener("error", ({ target }) => {
+  if (target instanceof HTMLImageElement) target.classList.add("failed");
+}, { capture: true });
+document.addEventListener("load", ({ target }) => target.classList?.remove("failed"), { capture: true });
+
+Object.assign(tabs, { count: countTab, teach: teachTab, cameras: cameraTab });
+acceptFiles();
+start(draw);

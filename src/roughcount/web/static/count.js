@@ -1,186 +1,170 @@
-// The Count tab: files go to the server one at a time, and the chosen result is shown.
+// The Count tab: the list of files and totals, and the one that is open.
 
-import {
-  $, download, element, fitToPicture, refreshStatus, reporting, request, rowsOf, server, setText,
-} from "./common.js";
-import { onZonesChanged, showZones, zonesFor } from "./zones.js";
+import { $, bar, button, confirmed, h } from "./dom.js";
+import { address, call, thumbnailOf } from "./server.js";
+import { attempt, change, download, go, refresh, render, state } from "./state.js";
+import { startTotal, totalFigure, totalView } from "./total.js";
+import { aboutFile, onViewerKey, resetView, stage, view } from "./viewer.js";
+import { number, several } from "./words.js";
+import { zoneList } from "./zone-list.js";
 
-const UNFAMILIAR = 1.5;
-const results = [];
-let selected = null;
-let queue = Promise.resolve();
+const PAGE = 100;
+const FEWEST_SUMMARISED = 5;
+const TOTAL_ID_LENGTH = 12;
+const ticked = new Set();
+const shown = { search: "", limit: PAGE };
+let list = null;
+let loaded = null;
+let lastTicked = null;
 
-function add(files) {
-  for (const [index, file] of [...files].entries()) {
-    const result = { file, rows: [] };
-    results.push(result);
-    if (index === 0) selected = result;
-    enqueue(result);
+const openFile = () => (state.file?.id === state.id ? state.file : null);
+const pending = () => (list?.states.waiting ?? 0) + (list?.states.counting ?? 0);
+const fileCount = () => Object.values(list.states).reduce((sum, each) => sum + each, 0);
+
+async function load({ revision }) {
+  const { id } = state;
+  const query = { row: view.row, marks: view.tool === "marks" };
+  const wanted = JSON.stringify([revision, id, query, shown]);
+  if (wanted === loaded) return;
+  const ifThere = (error) => (error.status === 404 ? null : Promise.reject(error));
+  [list, state.file] = await Promise.all([
+    call("GET", address("files", shown)),
+    id && id.length !== TOTAL_ID_LENGTH ? call("GET", address(`files/${id}`, query)).catch(ifThere) : null,
+  ]);
+  loaded = wanted;
+  if (list.files.length === fileCount()) {
+    for (const each of ticked) if (!list.files.some((file) => file.id === each)) ticked.delete(each);
   }
-  location.hash = "#count";
+  const isGone = !state.file && !list.totals.some((total) => total.id === id);
+  if (state.tab === "count" && id === state.id && isGone) {
+    const first = list.files.find((file) => file.state !== "offered" && file.id !== id);
+    if (first || id) go("count", first?.id, true);
+  }
+}
+
+function open(item) {
+  if (item.state === "offered") change("POST", "files/count", { ids: [item.id] });
+  if (item.id !== state.id) go("count", item.id);
+  scrollTo({ top: 0 });
+}
+
+function show(changes) {
+  Object.assign(shown, changes);
+  refresh();
+}
+
+async function remove(files, name) {
+  const text = "Their counts, zones and marks are forgotten. Uploads are deleted, with their guesses and totals. The folder's own files stay.";
+  const single = files[0].upload
+    ? [`Delete ${name}?`, "The uploaded copy is deleted, with its counts, zones, marks, guesses and totals.", "Delete"]
+    : [`Forget the work on ${name}?`, "Its counts, zones and marks are forgotten. The file stays in the folder.", "Forget"];
+  if (!await confirmed(...name ? single : [`Remove ${several(files.length, "file")}?`, text, "Remove"])) return;
+  for (const { id } of files) ticked.delete(id);
+  change("POST", "files/remove", { ids: files.map(({ id }) => id) });
+}
+
+function tick(file, event) {
+  const ids = list.files.map(({ id }) => id);
+  const ends = [file.id, event.shiftKey && ids.includes(lastTicked) ? lastTicked : file.id].map((id) => ids.indexOf(id));
+  for (const id of ids.slice(Math.min(...ends), Math.max(...ends) + 1)) ticked[event.target.checked ? "add" : "delete"](id);
+  lastTicked = file.id;
   render();
 }
 
-/** Counts again whatever another model counted, so that one list never mixes two. */
-export function recountAll() {
-  for (const result of results) if (result.model && result.model !== server.model) enqueue(result);
+async function tickAll() {
+  if (ticked.size) ticked.clear();
+  else for (const id of await attempt(() => call("GET", address("files/ids", { search: shown.search }))) ?? []) ticked.add(id);
   render();
 }
 
-function enqueue(result) {
-  result.stop?.abort();
-  const stop = new AbortController();
-  Object.assign(result, { stop, busy: true, rows: [], position: 0, error: null, model: null });
-  queue = queue.then(() => stop.signal.aborted || count(result, stop.signal));
+function figure({ state: progress, peak, kind, checked, error, fraction }) {
+  if (checked) return h("b.value.checked", `✓ ${peak.text.count}`);
+  if (progress === "offered") return h("span.value.quiet", "–");
+  if (progress !== "done") return h("span.value.quiet", fraction ? `${Math.floor(100 * fraction)}%` : "…");
+  if (!peak) return h("b.value.bad", "Failed");
+  const text = peak.blackout || !peak.text ? "Blank" : `${kind === "video" ? "up to " : ""}${peak.text.count}`;
+  return h("b.value", text, error && h("small.bad", "in part"));
 }
 
-async function count(result, signal) {
-  try {
-    await refreshStatus();
-    result.model = server.model;
-    if (result.file.size > server.most_upload_bytes) {
-      const limit = (server.most_upload_bytes / 1e6).toLocaleString("en");
-      throw new Error(`This file is over the limit of ${limit} MB.`);
-    }
-    const path = `api/counts?${new URLSearchParams({ name: result.file.name })}`;
-    for await (const row of rowsOf(await request("POST", path, result.file, signal))) {
-      if (row.error) throw new Error(row.error);
-      result.id = row.id;
-      result.size ??= row.size;
-      result.rows.push(row);
-      render();
-    }
-  } catch (error) {
-    if (signal.aborted) return;
-    result.error = error.message;
+const fileRow = (file) =>
+  h("li.file", { key: file.id, class: file.id === state.id && "selected" },
+    h("input", { type: "checkbox", checked: ticked.has(file.id), "aria-label": `Tick ${file.title}`, onclick: (event) => tick(file, event) }),
+    button(".open", [
+      h("span.thumbnail", { class: file.kind }, !(file.error && !file.peak) && h("img", { src: thumbnailOf(file), alt: "", loading: "lazy" })),
+      h("span.label", h("span", file.title.split("/").at(-1)), h("small", file.title.split("/").slice(0, -1).join("/"))),
+      figure(file),
+    ], () => open(file), { title: file.title }));
+
+const totalRow = (total) =>
+  h("li.file.total", { key: total.id, class: total.id === state.id && "selected" },
+    button(".open", [
+      h("span.thumbnail", "Σ"),
+      h("span.label", h("span", `Total of ${several(total.files.length, "file")}`), h("small", `by ${total.model}`)),
+      h("b.value", totalFigure(total)),
+    ], () => open(total), { title: total.titles.join("\n") }));
+
+function actions() {
+  const ids = ticked.size ? [...ticked] : null;
+  const { offered = 0 } = list.states;
+  const hasClocks = list.files.filter(({ peak }) => peak?.clock).length >= FEWEST_SUMMARISED;
+  return h("div.actions",
+    pending() > 0 && h("div.progress", h("span#pending", `${number(pending())} to count`), bar(null),
+      button("#stop-all.small", "Stop", () => change("POST", "files/stop", { ids: null }))),
+    h("div.buttons",
+      ids && button("#total.small.primary", "Total", () => startTotal(ids), { title: "One number for overlapping photos, or for a pan" }),
+      offered > 0 && button("#count-all.small", ids ? "Count" : "Count all", () => change("POST", "files/count", { ids })),
+      button("#download.small", ids ? "CSV" : "Download CSV", () => download("counts.csv", "files/counts.csv", { ids }), { disabled: !ids && offered === fileCount() }),
+      hasClocks && button("#summary.small", "By hour", () => download("summary.html", "files/summary.html", { ids }), { title: "A report of counts by hour and weekday" }),
+      ids && button("#remove-ticked.small", "Remove", () => remove(ids.map((id) => ({ id }))))),
+    !ids && h("p.hint", "Tick overlapping photos, or a pan, for one total."));
+}
+
+const choosers = (selector) => [
+  button(`#add-files${selector}`, "Add files", () => $("files").click()),
+  button("#add-folder", "Add a folder", () => $("folder").click()),
+];
+
+function fileList() {
+  const all = ticked.size > 0 && ticked.size >= list.matching;
+  return h("aside#list.card",
+    h("div.buttons.even", choosers("")),
+    h("div.find",
+      h("input#tick-all", { type: "checkbox", checked: all, indeterminate: ticked.size > 0 && !all, "aria-label": "Tick all", onclick: tickAll }),
+      h("input#search", {
+        type: "search", value: shown.search, "aria-label": "Find by name", placeholder: `Find among ${several(fileCount(), "file")}`,
+        oninput: (event) => show({ search: event.target.value, limit: PAGE }),
+      }),
+      ticked.size > 0 && h("small#ticked", `${number(ticked.size)} ticked`)),
+    h("ul#results.rows", list.totals.map(totalRow), list.files.map(fileRow),
+      list.matching > list.files.length && h("li.more", button("#more.link", `Show more of ${number(list.matching)}`, () => show({ limit: shown.limit + 3 * PAGE }))),
+      !list.matching && h("li.more.hint", "No file has such a name.")),
+    actions());
+}
+
+const welcome = (...content) =>
+  h("section#welcome.welcome", h("img", { src: "icon.svg", alt: "", width: 56, height: 56 }), h("h2", "How many are there?"), content,
+    h("p.hint", "Files are counted and kept on the computer that runs roughcount, and go nowhere else."));
+
+function draw() {
+  if (!list) return h("main");
+  if (!fileCount() && !list.totals.length) {
+    return h("main", welcome(
+      h("p", "Drop photos, a video or a folder here. You get a count, a range, and a map of where people stand."),
+      h("div.buttons", choosers(".primary")),
+    ));
   }
-  result.busy = false;
-  if (result.rows.length) await reporting(applyZones)(result);
-  render();
+  const [file, total] = [openFile(), list.totals.find(({ id }) => id === state.id)];
+  const about = file && aboutFile(file, () => remove([file], file.title));
+  return h("main.counting", fileList(),
+    file && [stage(file), h("aside.side", { key: file.id }, about.notes, file.size && zoneList(file, ticked), about.card)],
+    total && totalView(total),
+    !state.id && welcome(h("p", "Choose a file in the list to count it, or drop more here.")));
 }
 
-const wanted = (result) => ({ id: result.id, zones: zonesFor(result.size) });
-const chartWidth = () => Math.max(240, $("chart").parentElement.clientWidth || 900);
-const report = (chosen, format) =>
-  request("POST", "api/report", { counts: chosen.map(wanted), format, width: chartWidth() });
-const isVideo = (result) => result.rows[0]?.time !== undefined;
-const finished = () => results.filter((result) => !result.busy && result.rows.length);
-
-async function applyZones(result) {
-  const rows = [];
-  for await (const row of rowsOf(await report([result], "jsonl"))) if (!row.error) rows.push(row);
-  result.rows = rows;
-  if (isVideo(result)) {
-    URL.revokeObjectURL(result.chart);
-    result.chart = URL.createObjectURL(await (await report([result], "svg")).blob());
-  }
-}
-
-function remove(result) {
-  result.stop.abort();
-  if (result.id) reporting(request)("DELETE", `api/counts/${result.id}`);
-  results.splice(results.indexOf(result), 1);
-  if (selected === result) selected = results.at(-1) ?? null;
-  render();
-}
-
-function summary(result) {
-  if (result.busy) return isVideo(result) ? `${runningTime(result.rows.at(-1).time)}…` : "…";
-  if (!result.rows.length) return "Failed";
-  if (!isVideo(result)) return result.rows[0].text.count;
-  const peak = result.rows.reduce((most, row) => (row.count > (most?.count ?? -1) ? row : most));
-  return peak.text ? `up to ${peak.text.count}` : "Blacked out";
-}
-
-function runningTime(seconds) {
-  return new Date(1000 * seconds).toISOString().slice(seconds < 3600 ? 14 : 11, 19);
-}
-
-function listItem(result) {
-  const { name } = result.file;
-  const choose = () => {
-    selected = result;
-    render();
-  };
-  return element(
-    "li",
-    { className: result === selected ? "selected" : "" },
-    element("button", { className: "label plain", title: name, onclick: choose }, name),
-    element("span", { className: "value" }, summary(result)),
-    element("button", { className: "plain", ariaLabel: `Remove ${name}`, onclick: () => remove(result) }, "×"),
-  );
-}
-
-function caution(row) {
-  if (selected.error) return selected.error;
-  if (row?.blackout) return "The camera shows nothing here, so there is no count.";
-  if (!server.calibrated) return "This model had too few photos to calibrate its range.";
-  if (row?.unfamiliarity > UNFAMILIAR) {
-    return "This picture is unlike those the model knows, so the range is wider. Check the heat map.";
-  }
-  return null;
-}
-
-function setSource(id, source) {
-  if ($(id).getAttribute("src") !== source) $(id).src = source;
-}
-
-function render() {
-  $("welcome").hidden = Boolean(selected);
-  $("workspace").hidden = !selected;
-  if (!selected) return;
-  $("results").replaceChildren(...results.map(listItem));
-  $("download").disabled = !finished().length || results.some((result) => result.busy);
-
-  const row = selected.rows[selected.position];
-  $("result-name").textContent = selected.file.name;
-  $("result-count").textContent = row?.text?.count ?? (selected.busy && !row ? "…" : "–");
-  setText("result-range", row?.text && `90% range: ${row.text.range}`);
-  setText("result-note", caution(row));
-  setText("placeholder", !row && (selected.busy ? "Counting…" : "This file could not be counted."));
-  $("canvas").hidden = !row;
-  $("canvas").classList.toggle("video", isVideo(selected));
-  $("time-control").hidden = !isVideo(selected);
-  $("chart").hidden = selected.busy || !selected.chart;
-  showZones(selected.busy ? null : selected.size, row);
-  if (!row) return;
-
-  setSource("picture", `api/counts/${selected.id}/${row.row}/picture.jpg`);
-  setSource("heat", `api/counts/${selected.id}/${row.row}/heat.png`);
-  $("picture").alt = selected.file.name;
-  $("heat").style.opacity = $("opacity").value;
-  if (selected.chart) setSource("chart", selected.chart);
-  Object.assign($("time"), { max: selected.rows.length - 1, value: selected.position });
-  $("time-text").textContent = isVideo(selected) ? runningTime(row.time) : "";
-}
-
-fitToPicture($("picture"));
-onZonesChanged(async () => {
-  try {
-    for (const result of finished()) await applyZones(result);
-  } finally {
-    render();
-  }
-});
-for (const button of document.querySelectorAll(".choose")) button.onclick = () => $("files").click();
-$("files").onchange = () => {
-  add($("files").files);
-  $("files").value = "";
+export const countTab = {
+  load,
+  draw,
+  enter: resetView,
+  busy: () => pending() > 0 || list?.totals.some((total) => total.state === "running"),
+  key: (event) => openFile() && onViewerKey(openFile(), event),
 };
-$("opacity").oninput = render;
-$("time").oninput = () => {
-  selected.position = Number($("time").value);
-  render();
-};
-// The byte-order mark tells Excel that the names are UTF-8.
-$("download").onclick = reporting(async () => {
-  const text = await (await report(finished(), "csv")).text();
-  download("counts.csv", /[^\0-\x7f]/.test(text) ? "\ufeff" : "", text);
-});
-for (const type of ["dragover", "dragleave", "drop"]) {
-  addEventListener(type, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop" && event.dataTransfer.files.length) add(event.dataTransfer.files);
-  });
-}

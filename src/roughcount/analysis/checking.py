@@ -1,0 +1,43 @@
+"""A count that someone has checked mark by mark. It has no range, and owes nothing to a model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from roughcount.core.findings import Record
+from roughcount.inputs.zones import Zone, Zones
+
+Marks = Sequence[tuple[float, float]]
+
+
+def counted_marks(marks: Marks, size: tuple[int, int], zones: Zones | None) -> NDArray[np.float64]:
+    """(n, 2): the marks that lie in no excluded zone."""
+    points = np.array(marks, float).reshape(-1, 2)
+    if zones:
+        for zone in (each for each in zones.zones.values() if each.exclude):
+            points = points[~_inside(points * zones.size / size, zone)]
+    return points
+
+
+def checked_record(marks: Marks, size: tuple[int, int], zones: Zones | None) -> Record:
+    points = counted_marks(marks, size, zones)
+    record: Record = _exactly(len(points)) | {"checked": True}
+    if zones:
+        for name, zone in zones.zones.items():
+            if not zone.exclude:
+                count = int(_inside(points * zones.size / size, zone).sum())
+                density = {"per_m2": float(f"{count / zone.area_m2:.4g}")} if zone.area_m2 else {}
+                record.setdefault("zones", {})[name] = _exactly(count) | density
+    return record
+
+
+def _inside(points: NDArray[np.float64], zone: Zone) -> NDArray[np.bool_]:
+    # A mark on the edge between two zones goes to one of them.
+    x, y = (points + np.array([1e-6, 2e-6])).T
+    return np.asarray(shapely.contains_xy(shapely.Polygon(zone.points), x, y))
+
+
+def _exactly(count: int) -> Record:
+    return {"count": count, "low": count, "high": count}

@@ -1,0 +1,80 @@
+"""The files that the page offers to download."""
+
+import json
+from typing import Literal
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse, HTMLResponse, Response
+
+from roughcount.project import downloads
+from roughcount.project.drawings import zones_file
+from roughcount.project.errors import Missing
+from roughcount.project.project import Project
+from roughcount.web.exchange import Selection, csv_file
+
+By = Literal["hour", "day"]
+Suffix = Literal["csv", "html"]
+
+
+def download_routes(project: Project) -> APIRouter:
+    router, catalogue = APIRouter(tags=["download"]), project.catalogue
+
+    def summary_response(text: str, suffix: Suffix) -> Response:
+        return HTMLResponse(text) if suffix == "html" else csv_file(text)
+
+    @router.post("/files/counts.csv")
+    def counts(body: Selection) -> Response:
+        """Of these files, or of all that were ever asked for. What is missing has an `error`."""
+        with catalogue.lock:
+            entries = body.entries(project)
+            wanted = [x for x in entries if body.ids or x.state != "offered" or x.is_checked]
+            return csv_file(project.results.csv(wanted))
+
+    @router.post("/files/summary.{suffix}")
+    def summary(suffix: Suffix, body: Selection, by: By = "hour") -> Response:
+        """Of the counted files that have a clock, as `roughcount summary` gives it."""
+        with catalogue.lock:
+            records = [x for entry in body.entries(project) for x in project.results.records(entry)]
+        text = downloads.summary_file(downloads.summary_of(records), by, suffix == "html")
+        return summary_response(text, suffix)
+
+    @router.get("/cameras/summary.{suffix}")
+    def camera_summary(suffix: Suffix, by: By = "hour") -> Response:
+        text = downloads.summary_file(project.watched.summary(), by, suffix == "html")
+        return summary_response(text, suffix)
+
+    @router.get("/files/{id}/marked.jpg")
+    def marked(id: str, row: int = 0) -> Response:
+        return Response(downloads.marked_picture(project, id, row), media_type="image/jpeg")
+
+    @router.get("/files/{id}/marks.csv")
+    def marks(id: str) -> Response:
+        return csv_file(downloads.marks_csv(project, id))
+
+    @router.get("/files/{id}/marks.geojson")
+    def marks_on_map(id: str) -> Response:
+        return Response(downloads.map_file(project, id, False), media_type="application/geo+json")
+
+    @router.get("/files/{id}/density.tif")
+    def density(id: str) -> Response:
+        return Response(downloads.map_file(project, id, True), media_type="image/tiff")
+
+    @router.get("/files/{id}/zones.json")
+    def zones(id: str) -> Response:
+        with catalogue.lock:
+            if not (drawn := project.drawings.of(catalogue.get(id))):
+                raise Missing("This file has no zones.")
+        return Response(json.dumps(zones_file(drawn)) + "\n", media_type="application/json")
+
+    @router.get("/files/{id}/chart.svg")
+    def chart(id: str) -> Response:
+        with catalogue.lock:
+            records = list(project.results.records(entry := catalogue.get(id)))
+        drawing = downloads.chart(records, entry.interval, 900, 340)
+        return Response(drawing, media_type="image/svg+xml")
+
+    @router.get("/totals/{id}/report.html")
+    def report(id: str) -> FileResponse:
+        return FileResponse(project.totals.file(id, "report.html"), filename="total.html")
+
+    return router

@@ -1,0 +1,34 @@
+// What the page has written to disk, and deleting it.
+
+import { ask, confirmed, h } from "./dom.js";
+import { address, call } from "./server.js";
+import { attempt, change } from "./state.js";
+import { bytes } from "./words.js";
+
+const KINDS = {
+  uploads: ["Uploads", "All uploaded photos and videos are deleted, with their counts, zones, marks, guesses and totals."],
+  work: ["Counts, zones, marks, totals and reduced pictures", "All counts, zones, marks and totals are deleted. Files, guesses and models stay."],
+  guesses: ["Guesses and checked counts"],
+  frames: ["Frames taken from videos"],
+  models: ["Trained models"],
+};
+
+export async function showKept() {
+  const answer = await attempt(() => call("GET", address("kept")));
+  if (!answer) return;
+  const { folder, kept } = answer;
+  const kind = await ask(
+    h("h2", "What is kept"),
+    h("p", "Everything is in this folder, on the computer that runs roughcount:"),
+    h("code#kept-folder", folder),
+    h("ul#kept.rows", Object.entries(kept).map(([name, { paths, bytes: size }]) => h("li", { "data-kind": name },
+      h("span.label", h("span.wraps", KINDS[name][0]), h("small.wraps", paths.map((path) => path.slice(folder.length + 1)).join(", "))),
+      h("span.value", bytes(size)),
+      KINDS[name][1] && h("button.small", { value: name }, "Delete…")))),
+    h("div.buttons.end", h("button", { autofocus: true }, "Close")),
+  );
+  if (kind && await confirmed("Delete for good?", KINDS[kind][1], "Delete")) {
+    await change("DELETE", `kept/${kind}`);
+    await showKept();
+  }
+}

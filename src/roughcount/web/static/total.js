@@ -1,0 +1,55 @@
+// One total of several photos, or of a pan.
+
+import { bar, button, card, confirmed, h } from "./dom.js";
+import { address } from "./server.js";
+import { change, download, go } from "./state.js";
+import { several, when } from "./words.js";
+
+export async function startTotal(ids, different_people = false) {
+  const started = await change("POST", "totals", { ids, different_people });
+  if (started) go("count", started.id);
+}
+
+export const totalFigure = (total) =>
+  (total.state === "running" ? "…" : total.text?.count ?? (total.error ? "Failed" : "No total"));
+
+async function remove(total) {
+  if (total.state === "running" || await confirmed("Delete this total?", "Its report goes with it. The pictures stay.", "Delete")) {
+    change("DELETE", `totals/${total.id}`);
+  }
+}
+
+async function addUp(total) {
+  await change("DELETE", `totals/${total.id}`);
+  startTotal(total.files, true);
+}
+
+export function totalView(total) {
+  const groups = total.groups ?? [];
+  const range = total.text ? `90% range: ${total.text.range}` : total.state === "running" ? total.stage ?? "Starting" : "There is no one number.";
+  return [
+    h("section.stage.scrolls",
+      h("div.result",
+        h("p#total-count.figure", total.text?.count ?? (total.state === "running" ? "…" : "–")),
+        h("div.beside", h("p#total-range", range), h("p.name", `Total of ${several(total.files.length, "file")}, by ${total.model}, ${when(total.made)}`))),
+      total.state === "running" && bar(total.fraction),
+      groups.map((group, index) => h("figure.joined",
+        groups.length > 1 && h("figcaption", group.title),
+        h("img", { src: address(`totals/${total.id}/${index}.jpg`), alt: "The joined picture with its heat" }))),
+      groups.length > 0 && h("p.hint", "Each place is counted once. Check that the heat lies on people, and that no landmark appears twice.")),
+    h("aside.side",
+      h("div.notes",
+        total.error && h("p#problem.note.bad", total.error),
+        total.notes?.map((note) => h("p.note.caution", note)),
+        groups.length > 1 && !total.text && button("#different", "They are different people: add them", () => addUp(total))),
+      groups.length > 0 && card("", null, h("table",
+        h("thead", h("tr", ["Picture", "Alone", "Adds"].map((each) => h("th", each)))),
+        h("tbody", groups.flatMap(({ rows }) => rows).map((cells) => h("tr", cells.map((each) => h("td", each))))))),
+      card("", "This total",
+        groups.length > 0 && [
+          h("p.hint", "The report is one page with the picture, the method and the sources, to check and to cite."),
+          button("#get-report.primary", "Download the report", () => download("total.html", `totals/${total.id}/report.html`)),
+        ],
+        h("p", button("#remove-total.link", total.state === "running" ? "Stop" : "Delete this total", () => remove(total))))),
+  ];
+}

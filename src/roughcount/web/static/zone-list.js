@@ -1,0 +1,112 @@
+// The card that lists a file's zones and lines, to name, share, open and download them.
+
+import { $, ask, button, card, h } from "./dom.js";
+import { alter, figureOf, keyOf, pen, putZones, shapes } from "./shapes.js";
+import { address, call } from "./server.js";
+import { change, download, inTurn, render, tell } from "./state.js";
+import { number, several } from "./words.js";
+
+function rename(file, shape, input) {
+  const name = input.value.trim();
+  input.value = shape.name;
+  if (!name || name === shape.name) return;
+  if (shapes.value(file).some((each) => each.name === name)) {
+    tell(`There is already a zone or line called “${name}”.`, true);
+    return;
+  }
+  pen.chosen = keyOf({ ...shape, name });
+  alter(file, shape, { name });
+}
+
+function setArea(file, shape, input) {
+  const area = Number(input.value);
+  if (input.validity.badInput || area < 0) tell("An area is a number of square metres, such as 40.", true);
+  else alter(file, shape, { area: area || undefined });
+}
+
+function crossings({ crossed, state }, name) {
+  if (!crossed || !Object.hasOwn(crossed, name)) return "";
+  return `${number(crossed[name].in)} in, ${number(crossed[name].out)} out ${state === "done" ? "in all" : "so far"}`;
+}
+
+function row(file, shape) {
+  const zone = shape.kind === "zone" && figureOf(file, shape) && file.record.zones[shape.name];
+  const onfocusin = () => {
+    pen.chosen = keyOf(shape);
+    render();
+  };
+  const notes = {
+    zone: zone && [!file.checked && zone.text.range, zone.per_m2 !== undefined && `${number(zone.per_m2, 2)} per m²`],
+    exclusion: ["Not counted"],
+    line: [file.kind === "video" ? crossings(file, shape.name) : "Lines count only in videos"],
+  }[shape.kind] || [];
+  return h("li.shape", { class: `${shape.kind} ${pen.chosen === keyOf(shape) ? "selected" : ""}` },
+    h("input.name", {
+      value: shape.name, maxlength: 60, "aria-label": "Name", onfocus: onfocusin,
+      onchange: (event) => rename(file, shape, event.target),
+    }),
+    h("b.value", zone && zone.text.count),
+    button(".plain.remove", "×", () => alter(file, shape, null), { "aria-label": `Remove ${shape.name}` }),
+    h("small", notes.filter(Boolean).join(" · ")),
+    shape.kind === "zone" && h("input.area", {
+      type: "number", min: 0, step: "any", placeholder: "m²", value: shape.area ?? "",
+      "aria-label": "Area in square metres", onchange: (event) => setArea(file, shape, event.target),
+    }),
+    shape.kind === "line" && button(".plain.turn", "Swap in and out", () => alter(file, shape, { points: shape.points.toReversed() })));
+}
+
+async function share(file, ticked) {
+  const others = [...ticked].filter((id) => id !== file.id);
+  const answer = await ask(
+    h("h2", "Share these zones"),
+    h("p", "Pictures that share zones keep them in step: a change on one is a change on all. Share them among pictures from one fixed camera."),
+    h("div.buttons.end",
+      h("button", "Cancel"),
+      others.length > 0 && h("button#share-ticked.primary", { value: "ticked" }, `With ${several(others.length, "ticked file")}`),
+      h("button#share-size", { value: "size", class: !others.length && "primary" }, `With all of ${file.size.join(" × ")} pixels`)),
+  );
+  if (!answer) return;
+  inTurn(async () => {
+    const done = await call("POST", address(`files/${file.id}/zones/share`), { ids: answer === "ticked" ? others : null });
+    tell([
+      `Shared with ${several(done.shared, "more file")}.`,
+      done.have_their_own && `${several(done.have_their_own, "file")} kept zones of their own.`,
+      done.misfits && `${several(done.misfits, "file")} of another shape could not take them.`,
+    ].filter(Boolean).join(" "));
+  });
+}
+
+async function unshare(file) {
+  const others = await ask(
+    h("h2", "Stop sharing"),
+    h("p", `This picture keeps its zones. What about the ${several(file.sharers - 1, "other")}?`),
+    h("div.buttons.end",
+      h("button", "Cancel"),
+      h("button#unshare-lose", { value: "lose" }, "Take them off"),
+      h("button#unshare-keep.primary", { value: "keep" }, "Leave them on")),
+  );
+  if (others) change("POST", `files/${file.id}/zones/unshare`, undefined, { others });
+}
+
+function open(file) {
+  const input = $("zones-file");
+  input.onchange = () => {
+    const [chosen] = input.files;
+    inTurn(() => putZones(file, chosen, file.drawing).finally(() => { input.value = ""; }));
+  };
+  input.click();
+}
+
+export function zoneList(file, ticked) {
+  const list = shapes.value(file);
+  return card("#zones", file.kind === "video" ? "Zones and lines" : "Zones",
+    list.length ? h("ul.rows", list.map((shape) => row(file, shape))) : h("p.hint",
+      "Draw a zone to count a part on its own, or leave out a poster or a screen.",
+      file.kind === "video" && " A line counts those who cross it."),
+    file.sharers > 1 && h("p#shared.hint", `Shared with ${several(file.sharers - 1, "other file")}. `,
+      button("#unshare.link", "Stop sharing", () => unshare(file))),
+    h("div.buttons",
+      file.zones && button("#share.small", "Share…", () => share(file, ticked)),
+      file.zones && button("#zones-download.small", "Download", () => download("zones.json", `files/${file.id}/zones.json`)),
+      !list.length && button("#zones-open.small", "Open a zones file", () => open(file))));
+}

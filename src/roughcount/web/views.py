@@ -1,0 +1,144 @@
+"""A project as the JSON that the page draws."""
+
+from typing import Any
+
+from roughcount.core.estimate import Estimate
+from roughcount.core.findings import Record, parts
+from roughcount.core.text import count_and_range
+from roughcount.project.drawings import zones_file
+from roughcount.project.entry import Entry
+from roughcount.project.guesses import as_typed
+from roughcount.project.marking import MOST_MARKS
+from roughcount.project.project import Project
+from roughcount.project.tutor import FEWEST_GUESSES
+
+_CHART_POINTS = 500
+_MOST_BAD_ROWS = 50
+
+
+def worded(record: Record) -> Record:
+    """The record, with each count also as rounded `text` for people."""
+    record = record | {"zones": {name: dict(x) for name, x in record.get("zones", {}).items()}}
+    for part in parts(record).values():
+        count, spread = count_and_range(part["count"], part["low"], part["high"])
+        part["text"] = {"count": count, "range": spread}
+    return {name: value for name, value in record.items() if value != {}}
+
+
+def shown(estimate: Estimate) -> Record:
+    record = worded(estimate.to_dict())
+    if estimate.counted:
+        record |= {"size": estimate.map.size, "unfamiliarity": round(estimate.unfamiliarity, 2)}
+    return record
+
+
+def named(entry: Entry) -> dict[str, Any]:
+    return entry.model_dump(include={"id", "name", "title", "kind", "stamp"})
+
+
+def list_item(project: Project, entry: Entry) -> dict[str, Any]:
+    """A video goes by its fullest moment."""
+    records = project.results.records(entry)
+    peak = max(records, key=lambda each: each["count"] or 0, default=None)
+    return named(entry) | {
+        "upload": entry.is_upload,
+        "state": entry.state,
+        "fraction": project.worker.fraction(entry),
+        "error": project.results.error(entry),
+        "checked": entry.is_checked,
+        "drawing": entry.drawing,
+        "peak": peak and worded(peak),
+    }
+
+
+def detail(project: Project, key: str, row: int, with_marks: bool) -> dict[str, Any]:
+    size = project.pictures.size_if_readable(project.catalogue.get(key))
+    with project.catalogue.lock:
+        entry = project.catalogue.get(key)
+        records, zones = project.results.records(entry), project.drawings.of(entry)
+        row = max(0, min(row, len(records) - 1))
+        view = list_item(project, entry) | {
+            "size": size,
+            "needs_scale": entry.needs_scale,
+            "run": entry.run,
+            "rows": entry.rows,
+            "row": row,
+            "every": entry.interval,
+            "record": worded(records[row]) if records else None,
+            "series": _series(records) if entry.is_video else None,
+            "crossed": records[-1].get("lines") if records else None,
+            "zones": zones and zones_file(zones),
+            "sharers": len(project.drawings.sharers(entry)),
+            "edits": entry.edits,
+            "marks": entry.marks and entry.marks.points,
+            "corrected": entry.marks is not None,
+        }
+        has_map = records and entry.rows and not entry.is_video and not view["error"]
+        estimate = project.results.estimate(entry, 0) if has_map else None
+    view["on_map"] = bool(estimate and estimate.georeference)
+    if with_marks and estimate and not entry.marks and estimate.count <= MOST_MARKS:
+        view["marks"] = estimate.points.round(1).clip(0, estimate.map.size).tolist()
+    return view
+
+
+def _series(records: list[Record]) -> list[dict[str, Any]]:
+    """Of neighbours that share a point of the chart, the highest stays."""
+    step, points = max(1, -(-len(records) // _CHART_POINTS)), []
+    for first in range(0, len(records), step):
+        rows = range(first, min(first + step, len(records)))
+        record = records[row := max(rows, key=lambda each: records[each]["count"] or 0)]
+        zones = {name: zone["count"] for name, zone in record.get("zones", {}).items()}
+        fields = {name: record[name] for name in ("time", "count", "low", "high")}
+        points.append(fields | {"row": row, "zones": zones})
+    return points
+
+
+def lesson(project: Project, search: str, limit: int, ahead: int) -> dict[str, Any]:
+    guesses, listed = project.guesses, project.catalogue.listed()
+    table, fitting, to_ask = guesses.table(), project.tutor.status(), project.tutor.to_ask()
+    held_out = fitting.pop("held_out")
+
+    def photo(entry: Entry) -> dict[str, Any]:
+        labels = table.labels.get(entry.id, [])
+        return named(entry) | {
+            "guesses": [as_typed(each) for each in labels if not each.exact],
+            "exact": next((as_typed(each) for each in reversed(labels) if each.exact), None),
+            "checked": entry.is_checked,
+            "held_out": held_out.get(entry.id),
+        }
+
+    photos = {each.id: each for each in listed if not each.is_video}
+    strip = [photos[key] for key in reversed(table.labels) if key in photos]
+    strip += [each for each in photos.values() if each.id not in table.labels]
+    strip = [each for each in strip if search.casefold() in each.title.casefold()]
+    return fitting | {
+        "photos": len(photos),
+        "guessed": len(table.usable),
+        "fewest": FEWEST_GUESSES,
+        "next": list(map(photo, to_ask[:ahead])),
+        "strip": list(map(photo, strip[:limit])),
+        "matching": len(strip),
+        "videos": [named(each) for each in listed if each.is_video][:limit],
+        "training": project.trainer.status,
+        "table": {
+            "name": project.home.table.name,
+            "error": table.error,
+            "open_elsewhere": guesses.is_open_elsewhere(),
+            "bad_rows": table.bad_rows[:_MOST_BAD_ROWS],
+            "all_bad_rows": len(table.bad_rows),
+            "missing": [named(x) | {"guess": as_typed(label)} for x, label in guesses.missing()],
+        },
+    }
+
+
+def camera_views(project: Project) -> list[dict[str, Any]]:
+    cameras = project.watched.cameras()
+    hours = project.watched.last_day() if cameras else {}
+    return [
+        camera
+        | {
+            "record": worded(camera["record"]),
+            "hours": list(map(vars, hours.get(camera["name"], []))),
+        }
+        for camera in cameras
+    ]

@@ -1,0 +1,48 @@
+import threading
+
+import pytest
+from support.bases import write_base
+from support.ink import save_squares
+from support.served import serving
+
+from roughcount.counting.model import Model
+from roughcount.project import home
+
+
+@pytest.fixture(autouse=True)
+def data_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(home, "user_data_path", lambda *_, **__: tmp_path / "data")
+    return tmp_path / "data"
+
+
+@pytest.fixture(scope="session")
+def base(tmp_path_factory):
+    return write_base(tmp_path_factory.mktemp("bases") / "base")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, number in {"a.png": 10, "b.png": 11, "sub/=c.png": 200, "-d.png": 12}.items():
+        save_squares(tmp_path / "served" / name, number)
+    return tmp_path / "served"
+
+
+@pytest.fixture
+def api(folder, ink_model, base):
+    with serving(folder, ink_model, base) as api:
+        yield api
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Each pass of a model waits until the test has released the gate once more."""
+    gate, first_pass = threading.Semaphore(0), Model.first_pass
+
+    def held(*arguments):
+        assert gate.acquire(timeout=120)
+        return first_pass(*arguments)
+
+    monkeypatch.setattr(Model, "first_pass", held)
+    gate.open = lambda: gate.release(10_000)
+    yield gate
+    gate.open()
