@@ -12,10 +12,10 @@ from support.learners import TINY_CNN, TINY_VIT, job_for, start_learner
 from roughcount.core.labels import Label, LabelledPhoto
 from roughcount.inputs.label_table import read_labels
 from roughcount.inputs.label_writer import write_labels
-from roughcount.learning.attempts import best_attempt
 from roughcount.learning.bias_correction import correction, set_aside
 from roughcount.learning.budget import Budget
 from roughcount.learning.methods import find_method
+from roughcount.learning.run import best_attempt
 
 
 def attempt_on(table, folder, settings):

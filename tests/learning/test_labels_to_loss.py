@@ -1,46 +1,27 @@
-"""Splitting photos, cutting training windows, and the density loss."""
+"""Splitting photos, and the density loss."""
 
 import shutil
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image
 from support.discs import disc_table
-from support.learners import TINY_CNN, TINY_VIT, start_learner
+from support.learners import TINY_CNN, TINY_VIT, batch_of, start_learner
 
 from roughcount.core.count_map import CountMap
-from roughcount.core.labels import Label, LabelledPhoto, Region
-from roughcount.counting.preprocessing import Preprocessing
 from roughcount.inputs.label_table import read_labels
-from roughcount.learning.apportioning import apportion
-from roughcount.learning.methods.density.crops import draw_crop
+from roughcount.learning.data.apportioning import apportion
+from roughcount.learning.data.targets import Targets
 from roughcount.learning.methods.density.loss import count_loss, disagreement
 from roughcount.learning.split import deal_folds, hold_out, survey
-from roughcount.learning.targets import Targets
-from roughcount.learning.tiles import TileSampler, matched_to_labels
 from roughcount.progress import Progress
-
-PREPROCESSING = Preprocessing(min_pixels=1, max_pixels=10**6, multiple=16)
 
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
     return disc_table(tmp_path_factory.mktemp("discs") / "photos", 40)
-
-
-@pytest.fixture(scope="module")
-def chequered(tmp_path_factory):
-    """A photo of 32-pixel tiles, each labelled 1 if it is white and 0 if it is black."""
-    white = np.random.default_rng(0).integers(0, 2, (12, 16))
-    path = tmp_path_factory.mktemp("chequered") / "a.png"
-    Image.fromarray(np.kron(255 * white, np.ones((32, 32))).astype(np.uint8)).save(path)
-    labels = [Label(n, n, Region(32 * x, 32 * y, 32, 32)) for (y, x), n in np.ndenumerate(white)]
-    return survey([LabelledPhoto(path, (512, 384), tuple(labels))], Progress())[0]
 
 
 def test_groups_and_near_duplicates_stay_in_one_fold(table, tmp_path):
@@ -67,9 +48,8 @@ def test_validation_avoids_what_a_parent_has_seen(table):
 
 def test_a_head_never_learns_from_the_photos_that_it_is_judged_on(table, tmp_path):
     learner = start_learner("density", table, tmp_path, TINY_VIT)
-    learner._targets = learner._targets[:1]
-    learner(np.random.default_rng(0)).backward()
-    judges = learner._denied[learner.plan.trained_on[0]]
+    learner(batch := batch_of(learner)[:1]).backward()
+    judges = learner._denied[learner.plan.trained_on[batch[0].photo]]
     assert judges.sum() == 1
     assert torch.equal(learner.network.heads.bias.grad == 0, judges)
 
@@ -83,8 +63,8 @@ def test_every_view_shows_a_thing_in_the_same_place(tmp_path):
     settings = TINY_CNN | {"frozen": True, "min_megapixels": 0.037}
     learner = start_learner("density", table, tmp_path, settings)
     example, widths = learner.plan.trained_on[0], []
-    for view in (0, *learner._cache.further_views(example)):
-        cells = learner._cache.read(example, view)
+    for view in (0, *learner._views.further_views(example)):
+        cells = learner._views.read(example, view)
         unusual = (cells - cells.flatten(0, 1).median(dim=0).values).norm(dim=-1)
         top_left, top_right = unusual.chunk(2)[0].chunk(2, dim=1)
         assert top_left.sum() > 1.2 * top_right.sum()
@@ -100,41 +80,13 @@ def test_views_disagree_only_where_their_counts_lie_elsewhere():
     assert disagreement(right, smaller, 97) == pytest.approx(2 * 97, rel=1e-4)
 
 
-@settings(max_examples=40)
-@given(st.integers(0, 10**6), st.sampled_from([96, 256, 700]))
-def test_the_labels_of_a_crop_lie_on_their_own_pixels(chequered, seed, side):
-    random = np.random.default_rng(seed)
-    # Haze would lift black above the bar below.
-    with patch("roughcount.learning.methods.density.crops.jitter", lambda image, _: image):
-        crop = draw_crop(chequered, Targets.of(chequered.photo), PREPROCESSING, side, 1.4, random)
-    white = torch.from_numpy(crop.pixels.mean(axis=2) > 30).float()
-    shares = crop.targets.sums(white) / crop.targets.sums(torch.ones_like(white))
-    assert shares.numpy().round().tolist() == crop.targets.low.tolist()
-
-
-@settings(max_examples=40)
-@given(st.integers(0, 10**6))
-def test_a_tile_joined_from_small_ones_holds_their_sum(chequered, seed):
-    tiled = PREPROCESSING.model_copy(update={"multiple": 128, "tiled": True})
-    sampler = TileSampler([chequered], [Targets.of(chequered.photo)], tiled)
-    sample = sampler.draw(random := np.random.default_rng(seed))
-    [tile] = sampler.pixels(sample, random, augment=False)
-    assert sample.low == sample.high == pytest.approx(16 * tile.mean() / 255, abs=0.1)
-
-
-def test_large_labelled_tiles_set_the_scale_of_counting(chequered):
-    tiled = PREPROCESSING.model_copy(update={"multiple": 64, "tiled": True})
-    matched = matched_to_labels(tiled, [Targets.of(chequered.photo)])
-    assert matched.input_size((512, 384)) == (1024, 768)
-
-
 def whole(low, high):
     return Targets(np.array([[0.0, 0, 80, 40]]), np.array([low]), np.array([high]), (80, 40))
 
 
 def test_apportioning_keeps_the_label_and_the_maps_proportions():
     tiles = apportion(CountMap(np.array([[1, 3]], np.float32), (80, 40)), whole(200.0, 240.0))
-    left = tiles.inside((0, 0, 40, 40))
+    left = tiles.regions[:, 0] < 40
     assert (tiles.low.sum(), tiles.high.sum()) == pytest.approx((200, 240))
     assert (tiles.low[left].sum(), tiles.high[left].sum()) == pytest.approx((50, 60))
 
@@ -158,18 +110,3 @@ def test_mostly_empty_tiles_pull_towards_their_mean_not_zero():
     counts = np.array([0.0] * 9 + [2.0])
     tiles = Targets(np.zeros((10, 4)), counts, counts, (1, 1), tiles=True)
     assert slope(0.15, tiles) < 0 < slope(0.25, tiles)
-
-
-@pytest.mark.parametrize("side", [192, 256])
-def test_windows_show_the_edges_of_a_photo_as_often_as_its_middle(side):
-    corners = 32.0 * np.argwhere(np.ones((32, 24)))
-    zeros = np.zeros(len(corners))
-    targets = Targets(np.hstack([corners, np.full_like(corners, 32)]), zeros, zeros, (1024, 768))
-    random, seen, size = np.random.default_rng(0), np.zeros(len(corners)), (side, side)
-    for _ in range(3000):
-        anchor = targets.anchor(size, random, np.arange(len(targets)))
-        seen += targets.inside(targets.window(anchor, size, random))
-    for lines in (seen.reshape(32, 24).mean(axis=axis) / seen.mean() for axis in (0, 1)):
-        # A window that is moved in from an edge also shows the band beside it, up to twice.
-        assert lines[[0, -1]] == pytest.approx(lines[len(lines) // 2], rel=0.2)
-        assert lines.max() < 2.2 * lines.min()

@@ -9,7 +9,11 @@ from support.discs import disc_table
 from support.ink import write_ink_model
 from support.learners import (
     TINY_CNN,
+    Interrupting,
     assert_bfloat16_agrees,
+    assert_resumes_exactly,
+    batch_of,
+    held_out_scores,
     job_for,
     parts_without_gradient,
     start_learner,
@@ -17,15 +21,17 @@ from support.learners import (
 from torch.nn.functional import normalize
 
 import roughcount
-from roughcount.learning import apportioning
+from roughcount.learning import run
+from roughcount.learning.budget import Budget
+from roughcount.learning.data.targets import Targets
+from roughcount.learning.data.windows import WindowSampler
+from roughcount.learning.methods import find_method
 from roughcount.learning.methods.progrocc import estimation
 from roughcount.learning.methods.progrocc.adapter import Adapter
 from roughcount.learning.methods.progrocc.clip import ImageTower, encode_prompts, load_clip
 from roughcount.learning.methods.progrocc.learner import rough_labels
 from roughcount.learning.methods.progrocc.settings import PAPER, Settings
-from roughcount.learning.methods.progrocc.tile_source import draw_countable
-from roughcount.learning.targets import Targets
-from roughcount.learning.tiles import TileSampler
+from roughcount.learning.methods.progrocc.tiles import draw_countable
 
 TINY = {"backbone": "tiny-clip", "weights": None, "megapixels": 0.009, "batch": 16}
 
@@ -34,6 +40,7 @@ TINY = {"backbone": "tiny-clip", "weights": None, "megapixels": 0.009, "batch": 
 def tiny_clip(tmp_path_factory):
     config = {
         "embed_dim": 32,
+        "init_logit_scale": math.log(100),
         "vision_cfg": {
             "image_size": 48,
             "layers": 3,
@@ -49,8 +56,14 @@ def tiny_clip(tmp_path_factory):
             "layers": 1,
         },
     }
-    (path := tmp_path_factory.mktemp("clip") / "tiny-clip.json").write_text(json.dumps(config))
-    open_clip.add_model_config(path)
+    folder = tmp_path_factory.mktemp("clip")
+    (folder / "tiny-clip.json").write_text(json.dumps(config))
+    # A step of Adam changes a layer in proportion to its width, and the real one has 768.
+    config["embed_dim"] = config["vision_cfg"]["width"] = 192
+    config["vision_cfg"] |= {"head_width": 48, "patch_size": 12}
+    config["text_cfg"]["width"] = 64
+    (folder / "wide-clip.json").write_text(json.dumps(config))
+    open_clip.add_model_config(folder)
 
 
 @pytest.fixture(scope="module")
@@ -137,8 +150,9 @@ def test_rough_labels_are_redrawn_between_the_guesses(tmp_path):
     table = disc_table(tmp_path / "photos", 1)
     table.write_text("image,count\n0.png,95\n0.png,104\n0.png,100\n")
     targets = Targets.spanning(job_for(table, tmp_path).examples[0].photo)
+    torch.manual_seed(0)
     guesses = np.tile([targets.low[0], targets.high[0]], (500, 1))
-    assert set(rough_labels(guesses, np.random.default_rng(0)).tolist()) == set(range(95, 105))
+    assert set(rough_labels(guesses.tolist()).tolist()) == set(range(95, 105))
 
 
 def test_a_training_tile_of_more_than_999_is_split(tiles, tmp_path):
@@ -146,9 +160,9 @@ def test_a_training_tile_of_more_than_999_is_split(tiles, tmp_path):
     example = learner.plan.trained_on[0]
     regions = Targets.of(example.photo).regions
     full = Targets(regions, np.full(64, 100.0), np.full(64, 100.0), (96, 96), tiles=True)
-    sampler = TileSampler([example], [full], learner.plan.preprocessing)
-    assert sampler.draw(np.random.default_rng(0)).high == 1600
-    assert draw_countable(sampler, np.random.default_rng(0)).high == 400
+    sampler = WindowSampler([example.photo.path], [full], learner.plan.preprocessing, augment=False)
+    assert sampler.draw(np.random.default_rng(0)).targets.high.sum() == 1600
+    assert draw_countable(sampler, np.random.default_rng(0)).targets.high.sum() == 400
 
 
 def assert_shortcuts_match_open_clip(clip, tuned_blocks):
@@ -167,6 +181,15 @@ def test_the_two_halves_and_the_short_prompts_equal_open_clip(tuned_blocks):
     clip = load_clip("tiny-clip", None)
     torch.nn.init.normal_(clip.visual.transformer.resblocks[-1].attn.in_proj_bias)
     assert_shortcuts_match_open_clip(clip, tuned_blocks)
+
+
+def test_a_model_from_before_the_depth_setting_goes_on_with_all_its_blocks(tiles, tmp_path):
+    def blocks(inherited):
+        method, job = find_method("progrocc"), job_for(tiles, tmp_path)
+        learner = method.start(job, method.resolve(inherited, None, TINY | {"cache": False}))
+        return len(learner.network.tower.visual.transformer.resblocks)
+
+    assert (blocks({}), blocks({"tuned_blocks": 1})) == (2, 3)
 
 
 @pytest.mark.download
@@ -190,7 +213,7 @@ def test_the_real_clip():
 )
 def test_every_tuned_part_gets_a_gradient(tiles, tmp_path, settings, first_block_is_tuned):
     learner = start_learner("progrocc", tiles, tmp_path, settings | TINY)
-    learner(np.random.default_rng(0)).backward()
+    learner(batch_of(learner)).backward()
     first_block = learner.network.tower.visual.transformer.resblocks[0]
     assert not parts_without_gradient(learner)
     assert (first_block.ln_1.weight.grad is not None) == first_block_is_tuned
@@ -200,6 +223,26 @@ def test_every_tuned_part_gets_a_gradient(tiles, tmp_path, settings, first_block
 def test_mixed_precision(tiles, tmp_path, monkeypatch):
     settings = TINY | {"cache": False, "tuned_blocks": 2}
     assert_bfloat16_agrees(start_learner("progrocc", tiles, tmp_path, settings), monkeypatch)
+
+
+def test_it_learns_at_its_default_rate(tmp_path):
+    table = disc_table(tmp_path / "photos", 60, tile=12)
+    # A random text tower puts no number near its hundreds, which the adapter relies on.
+    settings = TINY | {"backbone": "wide-clip", "prompt": "{}", "adapter": False}
+    scores = held_out_scores(
+        start_learner("progrocc", table, tmp_path, settings, Budget(epochs=30))
+    )
+    assert scores.mae < 0.5 * scores.constant_mae
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tiles, tmp_path, cache):
+    if cache:
+        with pytest.raises(KeyboardInterrupt):
+            start_learner(
+                "progrocc", tiles, tmp_path / "broken", TINY, None, Interrupting("Encoding tiles")
+            )
+    assert_resumes_exactly("progrocc", tiles, tmp_path, TINY | {"cache": cache})
 
 
 def test_the_adapter_and_the_decoding_each_change_the_counts(tiles, tmp_path):
@@ -214,20 +257,25 @@ def test_the_adapter_and_the_decoding_each_change_the_counts(tiles, tmp_path):
 
 
 def test_a_teacher_that_saw_tile_counts_of_these_photos_is_refused(tmp_path):
-    job = job_for(disc_table(tmp_path / "photos", 4), tmp_path)
-    teacher = write_ink_model(tmp_path / "teacher", seen=[job.examples[1].fingerprint])
+    job = job_for(table := disc_table(tmp_path / "photos", 4), tmp_path)
+    teacher = write_ink_model(
+        tmp_path / "teacher", seen=[each.fingerprint for each in job.examples]
+    )
     with pytest.raises(roughcount.TrainingError, match="has seen tile counts"):
-        apportioning.tile_targets(job, job.examples, str(teacher), "unused")
+        roughcount.train(
+            table, tmp_path / "m", method="progrocc", settings={"teacher": str(teacher)}
+        )
 
 
 def test_photo_guesses_become_a_model_folder_through_a_teacher(tmp_path, monkeypatch):
-    real_run = apportioning.run
+    real_run = run.run
 
     def run_without_downloads(request, progress):
-        request.settings.update(TINY_CNN, tile=96, backbone="test_vit")
+        if request.method == "density":
+            request.settings.update(TINY_CNN, tile=96, backbone="test_vit")
         return real_run(request, progress)
 
-    monkeypatch.setattr(apportioning, "run", run_without_downloads)
+    monkeypatch.setattr(run, "run", run_without_downloads)
     table = disc_table(tmp_path / "photos", 24, noise=0.1)
     result = roughcount.train(table, tmp_path / "m", method="progrocc", epochs=2, settings=TINY)
     assert [(run.method, run.teacher) for run in result.card.history] == [

@@ -6,11 +6,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support.discs import disc_table
-from support.learners import assert_bfloat16_agrees, parts_without_gradient, start_learner
+from support.learners import (
+    assert_bfloat16_agrees,
+    assert_resumes_exactly,
+    batch_of,
+    held_out_scores,
+    parts_without_gradient,
+    start_learner,
+)
 
 import roughcount
-from roughcount.learning import loop
 from roughcount.learning.budget import Budget
+from roughcount.learning.data.crops import cut
+from roughcount.learning.methods import find_method
 from roughcount.learning.methods.sr2 import convmlp, ranking
 from roughcount.learning.methods.sr2 import learner as sr2_learner
 from roughcount.learning.methods.sr2.network import clamp_keeping_sum
@@ -57,7 +65,7 @@ def cell(value):
 def test_equations_4_and_5_on_three_nodes():
     graph, step = ScaleGraph(1, 1, (1, 2, 3), rounds=1), math.log(3)
     pass_through(graph.edge, [1.0])
-    messages = graph.messages([cell(0.0), cell(step), cell(2 * step)])
+    messages = graph.messages(torch.stack([cell(0.0), cell(step), cell(2 * step)]))
     # A difference of one step gates by 3/4, of two by 9/10, and of minus one by 1/4.
     expected = [3 / 4 + 2 * 9 / 10, 2 * 3 / 4, 1 / 4]
     assert [each.item() / step for each in messages] == pytest.approx(expected)
@@ -88,13 +96,59 @@ def test_equation_11_punishes_a_smaller_region_that_counts_more(counts, loss):
 
 
 def test_equation_10_is_l1_plus_the_weighted_ranking(tiles, tmp_path, monkeypatch):
-    learner = start_learner("sr2", tiles, tmp_path, TINY)
-    labels = np.array([each.low for each in learner._draw(np.random.default_rng(0))])
+    learner = start_learner("sr2", tiles, tmp_path, TINY | {"region_weight": 0})
+    batch = batch_of(learner)
+    labels = np.array([each.targets.low.sum() for each in batch])
     monkeypatch.setattr(
         learner.network, "signed", lambda pixels: (torch.ones(len(pixels), 3, 3), 0)
     )
     monkeypatch.setattr(sr2_learner, "rank_maps", lambda *_: torch.tensor(10.0))
-    assert learner(np.random.default_rng(0)).item() == pytest.approx(np.abs(labels - 9).mean() + 7)
+    assert learner(batch).item() == pytest.approx(np.abs(labels - 9).mean() + 7)
+
+
+def test_mostly_empty_regions_pull_towards_their_mean_even_from_below_zero():
+    def slope(count):
+        sums = torch.full((10,), count, requires_grad=True)
+        sr2_learner.region_loss(sums, torch.tensor([0.0] * 9 + [2.0])).backward()
+        return sums.grad.sum()
+
+    assert slope(-1.0) < slope(0.15) < 0 < slope(0.25)
+
+
+@pytest.mark.parametrize("backbone", [Settings().backbone, "convmlp_s"])
+def test_by_default_every_tap_of_every_dilated_node_sees_real_cells(backbone):
+    network, tile = sr2_learner.build_network(Settings(backbone=backbone), download=False)
+    network.signed(torch.randint(255, (1, tile, tile, 3), dtype=torch.uint8))[0].sum().backward()
+    for graph in network.reasoning.graphs:
+        assert len({node[0].dilation for node in graph.nodes}) == 3
+        for node in graph.nodes:
+            assert node[0].weight.grad.abs().sum(dim=(0, 1)).all()
+
+
+def test_a_model_from_before_fitted_dilations_goes_on_with_its_own():
+    settings = find_method("sr2").resolve({"backbone": "convmlp_s", "tile": 192}, None, {})
+    network, _ = sr2_learner.build_network(settings, download=False)
+    assert [node[0].dilation[0] for node in network.reasoning.graphs[0].nodes] == [4, 8, 16]
+
+
+def test_a_setting_of_convmlp_chooses_it():
+    assert Settings(mlp_stages=2).backbone == Settings(checkpoint="a.pth").backbone == "convmlp_s"
+
+
+@pytest.mark.parametrize("tile", [12, 48])
+def test_the_papers_preset_keeps_its_sides_and_adds_nothing(tmp_path, tile):
+    table = disc_table(tmp_path / "photos", 6, tile=tile)
+    learner = start_learner("sr2", table, tmp_path, PAPER | TINY | {"fixed_sides": (192, 192)})
+    assert learner.plan.preprocessing.input_size((96, 96)) == (192, 192)
+    assert not learner.clips_gradients
+    for window in learner.data.draw(np.random.default_rng(0)):
+        view, _ = learner.plan.preprocessing.read(window.path)
+        counted = cut(torch.from_numpy(view), 96)
+        assert (counted == learner.data.dataset[window].pixels).flatten(1).all(dim=1).any()
+
+
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tiles, tmp_path):
+    assert_resumes_exactly("sr2", tiles, tmp_path, TINY | {"jitter": True})
 
 
 def test_mixed_precision(tiles, tmp_path, monkeypatch):
@@ -125,7 +179,7 @@ def test_every_part_gets_a_gradient(tiles, tmp_path, ablation):
     idle = []
     for seed in range(4):
         learner.zero_grad()
-        learner(np.random.default_rng(seed)).backward()
+        learner(batch_of(learner, seed)).backward()
         idle.append(set(parts_without_gradient(learner)))
     assert not set.intersection(*idle)
 
@@ -142,7 +196,7 @@ def test_each_module_changes_the_map(module):
     assert not torch.allclose(with_it, network.signed(pixels)[0])
 
 
-def test_ranking_has_a_gradient_in_real_training(tiles, tmp_path, monkeypatch):
+def test_it_learns_from_tiles_at_its_default_rate_with_ranking(tiles, tmp_path, monkeypatch):
     pulls = []
 
     def watched(maps, *rest):
@@ -151,18 +205,19 @@ def test_ranking_has_a_gradient_in_real_training(tiles, tmp_path, monkeypatch):
         return loss
 
     monkeypatch.setattr(sr2_learner, "rank_maps", watched)
-    settings = TINY | {"learning_rate": 1e-2, "tile": 160, "megapixels": 0.025}
-    learner = start_learner("sr2", tiles, tmp_path, settings, Budget(epochs=8))
-    loop.fit(learner)
+    learner = start_learner("sr2", tiles, tmp_path, TINY, Budget(epochs=16))
+    scores = held_out_scores(learner)
+    assert scores.mae < 0.4 * scores.constant_mae
     assert np.mean(pulls) > 0.1
     assert learner.ranked_steps.tolist() == [sum(pulls), len(pulls)]
 
 
-def test_photo_guesses_become_a_model_that_beats_a_constant(tmp_path):
+def test_photo_guesses_become_a_model_that_beats_a_constant(tmp_path, ink_model):
     table = disc_table(tmp_path / "photos", 60, noise=0.1)
-    settings = TINY | {"learning_rate": 5e-3, "rounds": 1}
-    result = roughcount.train(table, tmp_path / "m", method="sr2", epochs=12, settings=settings)
+    settings = TINY | {"rounds": 1, "teacher": str(ink_model)}
+    result = roughcount.train(table, tmp_path / "m", method="sr2", epochs=10, settings=settings)
     scores = result.card.history[-1].validation
     assert scores.mae < 0.5 * scores.constant_mae
+    assert "teacher" not in result.card.settings
     photo, trained_count = next(iter(result.held_out.items()))
     assert roughcount.load(result).count(photo).count == pytest.approx(trained_count, abs=0.05)

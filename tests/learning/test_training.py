@@ -9,13 +9,18 @@ import torch
 from safetensors.torch import load_file
 from support.commands import run, start, wait_for
 from support.discs import disc_table
-from support.learners import TINY_CNN, TINY_VIT, assert_bfloat16_agrees, start_learner
+from support.learners import (
+    TINY_CNN,
+    TINY_VIT,
+    assert_bfloat16_agrees,
+    assert_resumes_exactly,
+    start_learner,
+)
 
 import roughcount
 from roughcount.learning import export, loop
 from roughcount.learning.budget import Budget
 from roughcount.learning.workspace import Workspace
-from roughcount.progress import Progress
 
 TINY_OPTIONS = [f"--set={name}={json.dumps(value)}" for name, value in TINY_VIT.items()]
 
@@ -91,25 +96,9 @@ def test_a_killed_run_resumes_and_lists_the_slipped_digit(guesses, unseen, tmp_p
     assert evaluation.scores.coverage >= 0.8
 
 
-class Interrupting(Progress):
-    def update(self, stage, fraction):
-        if stage == "Training" and fraction > 0.4:
-            raise KeyboardInterrupt
-
-
 @pytest.mark.parametrize("settings", [TINY_VIT, TINY_CNN | {"batch_megapixels": 0.05}])
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(guesses, tmp_path, settings):
-    def learner(name, progress=None):
-        return start_learner(
-            "density", guesses, tmp_path / name, settings, Budget(epochs=1), progress
-        )
-
-    with pytest.raises(KeyboardInterrupt):
-        loop.fit(learner("broken", Interrupting()))
-    resumed, unbroken = learner("broken"), learner("unbroken")
-    assert resumed.job.workspace.checkpoint.exists()
-    assert loop.fit(resumed) == loop.fit(unbroken)
-    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
+    assert_resumes_exactly("density", guesses, tmp_path, settings)
 
 
 @pytest.mark.parametrize("step_seconds", [0.1, 2.0])

@@ -10,6 +10,7 @@ import roughcount
 from roughcount.cli.console import console
 from roughcount.cli.convert import convert
 from roughcount.cli.count import count
+from roughcount.cli.distil import distil
 from roughcount.cli.evaluate import evaluate
 from roughcount.cli.example import example
 from roughcount.cli.serve import serve
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (count, total, watch, summary, train, evaluate, convert, serve, example):
+for command in (count, total, watch, summary, train, evaluate, convert, distil, serve, example):
     app.command()(command)
 
 

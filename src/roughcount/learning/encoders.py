@@ -65,6 +65,14 @@ class Encoder(nn.Module):
             module.fused_attn = usual and not torch.is_autocast_enabled("cpu")
         return list(self.model(self.normalise(pixels)))
 
+    def freeze_slow_parts(self) -> None:
+        """The gradients of large depthwise kernels take a third of a step on a CPU."""
+        for module in self.modules():
+            if isinstance(module, nn.Conv2d) and module.groups > 1 and module.kernel_size[0] > 3:
+                module.weight.requires_grad_(False)
+                if module.bias is not None:
+                    module.bias.requires_grad_(False)
+
     def train(self, mode: bool = True) -> "Encoder":
         """Batch statistics stay frozen: a batch is a few photos, and counts must not mix."""
         return super().train(False)

@@ -1,11 +1,9 @@
 """Everything that a method is given to train with."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
@@ -21,6 +19,14 @@ ENCODER = "encoder."
 """How the names of a network's encoder weights start."""
 
 
+def new_accelerator() -> Accelerator:
+    return Accelerator(
+        # Each method says which of its parts can bear half precision, whatever the launcher says.
+        mixed_precision="no",
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+
+
 @dataclass(frozen=True)
 class Job:
     examples: list[Example]
@@ -34,6 +40,8 @@ class Job:
     progress: Progress
     anchors: list[Example] = field(default_factory=list)
     """Exactly counted photos that set the level of a model trained on guesses."""
+    teacher: ModelFolder | None = None
+    """A model whose maps share the photos' guesses out over tiles."""
 
     @property
     def device(self) -> torch.device:
@@ -72,18 +80,26 @@ class Job:
                 "weights do not fit. Leave them out, or start from a backbone."
             ) from error
 
+    def restore_clock(self) -> None:
+        """Count the time that was spent before an interruption. Call it as often as you like."""
+        earlier = self.workspace.load("elapsed") or 0.0
+        self.budget.earlier_seconds += max(0.0, earlier - self.budget.elapsed())
+
     def save_clock(self) -> None:
         """Record the time spent, after saving work that a resumed run will not repeat."""
         if self.accelerator.is_main_process:
             self.workspace.save("elapsed", self.budget.elapsed())
 
-    @contextmanager
-    def mixed_precision(self) -> Iterator[None]:
-        """Compute in bfloat16 where the hardware has it. Emulating it is slower than float32."""
+    @property
+    def fast_dtype(self) -> torch.dtype:
+        """bfloat16 where the hardware has it. Emulating it is slower than float32."""
         if self.device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             cpu = torch.cpu.get_capabilities()
             native = self.device.type == "cpu" and (cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=bool(native)):
-            yield
+        return torch.bfloat16 if native else torch.float32
+
+    def mixed_precision(self) -> torch.autocast:
+        enabled = self.fast_dtype == torch.bfloat16
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled)

@@ -4,15 +4,17 @@ import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from pydantic import BaseModel
 from torch import nn
 
-from roughcount.counting.card import Card, Validation
+from roughcount.counting.card import Validation
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.views import Reading, read_view
+from roughcount.learning.data.loader import Data
 from roughcount.learning.job import Job
 from roughcount.learning.split import Example
 
@@ -21,22 +23,55 @@ _DECAY = 0.7
 
 
 @dataclass(frozen=True)
+class Steps:
+    per_epoch: int
+    default: int
+    """How long to train when the user gives no budget."""
+    fewest: int = 20
+    """Even a budget that is already spent gets these, rather than a useless model."""
+    most: int | None = None
+    """Where more steps only fit the labels' noise, a run with time to spare stops."""
+
+
+class Trainable(nn.Module, ABC):
+    """What the loop trains. Its `state_dict` is the checkpoint."""
+
+    data: Data
+    steps: Steps
+    clips_gradients = True
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+
+    @abstractmethod
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        """Optimisers at their peak learning rates."""
+
+    @abstractmethod
+    def forward(self, batch: list[Any]) -> torch.Tensor:
+        """The loss on some of the dataset's items. Only PyTorch's generator is seeded for it."""
+
+    def rate_factor(self, done: float) -> float:
+        """The share of the peak learning rate when the run is `done` (0 to 1) complete."""
+        return min(0.02 + done / _WARM_UP, 1.0, (1 - done) / _DECAY)
+
+    def reach(self, done: float) -> None:
+        """Called before each step and after the last, for whatever else follows the schedule."""
+
+    def closing_seconds(self) -> float:
+        """How much of a time budget to keep for the work after the last step."""
+        return 0.0
+
+
+@dataclass(frozen=True)
 class Plan:
-    """What a method has decided about its run."""
+    """What a method has decided about its model."""
 
     preprocessing: Preprocessing
     trained_on: list[Example]
     held_out: list[Example]
     """Under cross-validation these are the same photos as `trained_on`."""
-    steps_per_epoch: int
-    default_steps: int
-    """How long to train when the user gives no budget."""
-    fewest_steps: int = 20
-    """Even a budget that is already spent gets these, rather than a useless model."""
-    most_steps: int | None = None
-    """Where more steps only fit the labels' noise, a run with time to spare stops."""
-    teacher: Card | None = None
-    """A model whose maps made labels for this one. What it saw goes on the card."""
     int8: bool = False
     public_encoder: bool = False
     """The encoder's weights are as published, so the model folder need not hold them."""
@@ -48,8 +83,8 @@ class Retry:
     settings: BaseModel
 
 
-class Learner(nn.Module, ABC):
-    """One run of one method. Its `state_dict` is the checkpoint.
+class Learner(Trainable):
+    """One run of one method.
 
     `network` is what gets exported. It maps pixels (batch, height, width, 3; uint8; RGB) to
     non-negative count maps (batch, rows, columns) and feature vectors (batch, length). The further
@@ -60,24 +95,8 @@ class Learner(nn.Module, ABC):
     plan: Plan
 
     def __init__(self, job: Job, settings: BaseModel) -> None:
-        super().__init__()
-        self.job = job
+        super().__init__(job)
         self.card_settings = settings
-
-    @abstractmethod
-    def optimisers(self) -> list[torch.optim.Optimizer]:
-        """Optimisers at their peak learning rates."""
-
-    @abstractmethod
-    def forward(self, random: np.random.Generator) -> torch.Tensor:
-        """The loss on one batch. All chance comes from `random`, so that a run can resume."""
-
-    def rate_factor(self, done: float) -> float:
-        """The share of the peak learning rate when the run is `done` (0 to 1) complete."""
-        return min(0.02 + done / _WARM_UP, 1.0, (1 - done) / _DECAY)
-
-    def reach(self, done: float) -> None:
-        """Called before each step and after the last, for whatever else follows the schedule."""
 
     @property
     def can_revert(self) -> bool:

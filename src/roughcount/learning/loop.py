@@ -6,13 +6,13 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from accelerate.utils import broadcast
 
 from roughcount.errors import TrainingError
 from roughcount.files import atomic_file
-from roughcount.learning.learner import Learner
+from roughcount.learning.data.loader import StepSampler, load
+from roughcount.learning.learner import Trainable
 
 _CHECKPOINT_SECONDS = 15.0
 _CLIP_ABOVE_USUAL = 2.0
@@ -25,7 +25,7 @@ class _Position:
     usual_gradient: float = math.inf
 
 
-def fit(learner: Learner) -> int:
+def fit(learner: Trainable) -> int:
     """Train until the budget is used, and return the number of steps taken."""
     job, accelerator = learner.job, learner.job.accelerator
     optimisers = learner.optimisers()
@@ -36,6 +36,8 @@ def fit(learner: Learner) -> int:
     planned_steps = _planned_steps(learner)
     closing = learner.closing_seconds() if job.budget.minutes else 0.0
 
+    sampler = StepSampler(learner.data.draw, job.seed, accelerator.process_index, position.step)
+    batches = load(learner.data.dataset, sampler, job.device)
     parallel_learner = accelerator.prepare_model(learner)
     learner.train()
     stepped = next_checkpoint = time.monotonic()
@@ -43,17 +45,17 @@ def fit(learner: Learner) -> int:
         for group, peak in zip(groups, peaks, strict=True):
             group["lr"] = peak * learner.rate_factor(position.done)
         learner.reach(position.done)
-        random = np.random.default_rng([job.seed, position.step, accelerator.process_index])
-        torch.manual_seed(int(random.integers(2**63)))
+        batch = next(batches)
+        torch.manual_seed(sampler.chance(position.step)[0])
         learner.zero_grad()
-        accelerator.backward(parallel_learner(random))
-        _clip_gradients(parameters, position)
+        accelerator.backward(parallel_learner(batch))
+        _clip_gradients(parameters, position, learner.clips_gradients)
         for optimiser in optimisers:
             optimiser.step()
 
         now = time.monotonic()
         seconds_left = job.budget.remaining() - closing
-        _advance(position, learner.plan.fewest_steps, planned_steps, now - stepped, seconds_left)
+        _advance(position, learner.steps.fewest, planned_steps, now - stepped, seconds_left)
         stepped = now
         if accelerator.num_processes > 1:
             # Clocks differ between processes, and all of them must stop at the same step.
@@ -68,14 +70,14 @@ def fit(learner: Learner) -> int:
     return position.step
 
 
-def _planned_steps(learner: Learner) -> float:
-    budget, plan = learner.job.budget, learner.plan
+def _planned_steps(learner: Trainable) -> float:
+    budget = learner.job.budget
     if budget.epochs is not None:
-        steps = budget.epochs * plan.steps_per_epoch
+        steps = budget.epochs * learner.steps.per_epoch
     elif budget.minutes is None:
-        steps = plan.default_steps
-    elif plan.most_steps is not None:
-        steps = plan.most_steps
+        steps = learner.steps.default
+    elif learner.steps.most is not None:
+        steps = learner.steps.most
     else:
         return math.inf
     return math.ceil(steps / int(learner.job.accelerator.num_processes))
@@ -91,9 +93,9 @@ def _advance(
     position.done = min(1.0, max(by_clock, position.step / planned_steps))
 
 
-def _clip_gradients(parameters: list[torch.Tensor], position: _Position) -> None:
+def _clip_gradients(parameters: list[torch.Tensor], position: _Position, clips: bool) -> None:
     """Clip against the recent norm: a loss in people has no scale that suits every table."""
-    limit = _CLIP_ABOVE_USUAL * position.usual_gradient
+    limit = _CLIP_ABOVE_USUAL * position.usual_gradient if clips else math.inf
     norm = float(torch.nn.utils.clip_grad_norm_(parameters, limit))
     if not math.isfinite(norm):
         raise TrainingError("Training diverged. Try a lower rate with --set learning_rate=NUMBER.")
@@ -102,7 +104,7 @@ def _clip_gradients(parameters: list[torch.Tensor], position: _Position) -> None
         position.usual_gradient = 0.9 * usual + 0.1 * min(norm, limit)
 
 
-def _save(learner: Learner, optimisers: list[torch.optim.Optimizer], position: _Position) -> None:
+def _save(learner: Trainable, optimisers: list[torch.optim.Optimizer], position: _Position) -> None:
     # Frozen weights are rebuilt on resuming, and can be a hundred times the size of the rest.
     frozen = {name for name, each in learner.named_parameters() if not each.requires_grad}
     state = {
@@ -119,7 +121,7 @@ def _save(learner: Learner, optimisers: list[torch.optim.Optimizer], position: _
     learner.job.save_clock()
 
 
-def _restore(learner: Learner, optimisers: list[torch.optim.Optimizer]) -> _Position:
+def _restore(learner: Trainable, optimisers: list[torch.optim.Optimizer]) -> _Position:
     job = learner.job
     if not job.workspace.checkpoint.exists():
         return _Position()

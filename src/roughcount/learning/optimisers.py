@@ -23,8 +23,15 @@ class Muon(torch.optim.Optimizer):
     laptop processors only emulate.
     """
 
-    def __init__(self, parameters: list[nn.Parameter], rate: float, decay: float) -> None:
+    def __init__(
+        self,
+        parameters: list[nn.Parameter],
+        rate: float,
+        decay: float,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
         super().__init__(parameters, {"lr": rate, "weight_decay": decay})
+        self._dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -35,14 +42,18 @@ class Muon(torch.optim.Optimizer):
                 state = self.state[parameter]
                 momentum = state.setdefault("momentum", torch.zeros_like(parameter))
                 momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
-                update = _orthogonalised(parameter.grad.lerp(momentum, _MOMENTUM).flatten(1))
+                update = parameter.grad.lerp(momentum, _MOMENTUM).to(self._dtype)
+                update = _orthogonalised(update.flatten(1))
                 size = group["lr"] * 0.2 * max(update.shape) ** 0.5
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
                 parameter.sub_(update.reshape(parameter.shape), alpha=size)
 
 
 def muon_and_adamw(
-    parameters: Iterable[nn.Parameter], rate: float, decay: float = 0.0
+    parameters: Iterable[nn.Parameter],
+    rate: float,
+    decay: float = 0.0,
+    dtype: torch.dtype = torch.float32,
 ) -> list[torch.optim.Optimizer]:
     matrices: list[nn.Parameter] = []
     others: list[nn.Parameter] = []
@@ -51,7 +62,7 @@ def muon_and_adamw(
             is_matrix = each.ndim > 1 and min(each.shape[:2]) >= _SMALLEST_MATRIX
             (matrices if is_matrix else others).append(each)
     adamw = torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0.0)
-    return [adamw, Muon(matrices, rate, decay)] if matrices else [adamw]
+    return [adamw, Muon(matrices, rate, decay, dtype)] if matrices else [adamw]
 
 
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:

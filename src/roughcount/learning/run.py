@@ -2,30 +2,47 @@
 
 import hashlib
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from accelerate import Accelerator, DistributedDataParallelKwargs
+import torch
+from pydantic import BaseModel
 
-from roughcount.counting.folder import GRAPH, WEIGHTS, ModelFolder
+from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
+from roughcount.errors import TrainingError
 from roughcount.learning import export
-from roughcount.learning.attempts import Attempt, best_attempt
 from roughcount.learning.bias_correction import set_aside
-from roughcount.learning.job import Job
-from roughcount.learning.methods import find_method
+from roughcount.learning.budget import Budget
+from roughcount.learning.data.apportioning import lacks_tiles
+from roughcount.learning.held_out import Verdict
+from roughcount.learning.job import Job, new_accelerator
+from roughcount.learning.learner import Learner
+from roughcount.learning.loop import fit
+from roughcount.learning.methods import Method, TileSettings, find_method
 from roughcount.learning.request import Request, TrainingResult
+from roughcount.learning.validation import read_held_out, validate
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
+
+_TEACHER_SHARE = 0.25
+# Another attempt costs several times the one before, and is kept only if it is clearly better.
+_TIME_NEEDED = 3.0
+_CLEARLY_BETTER = 0.95
+_INFORMED = 0.8
+
+
+class Attempt(NamedTuple):
+    learner: Learner
+    steps: int
+    verdict: Verdict
 
 
 def run(request: Request, progress: Progress) -> TrainingResult:
     method = find_method(request.method)
     inherited = request.parent.card.settings if request.parent else {}
     settings = method.resolve(inherited, request.preset, request.settings)
-    accelerator = Accelerator(
-        # Each method says which of its parts can bear half precision, whatever the launcher says.
-        mixed_precision="no",
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
-    )
+    accelerator = new_accelerator()
     leads = accelerator.is_main_process
     workspace = Workspace(request.output)
     examples, anchors = set_aside(request.examples)
@@ -42,6 +59,9 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     )
     signature = _signature(request, settings.model_dump_json())
     with workspace.claimed(signature, request.overwrite) if leads else nullcontext():
+        accelerator.wait_for_everyone()
+        if isinstance(settings, TileSettings):
+            job = replace(job, teacher=_teacher(job, settings))
         attempt = best_attempt(job, method, settings)
         if attempt:
             _stage_model(request, attempt, workspace.staged)
@@ -51,6 +71,78 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     if attempt is None:
         return TrainingResult(request.output, card, (), {}, leads=False)
     return TrainingResult(request.output, card, attempt.verdict.remarks, attempt.verdict.counts)
+
+
+def best_attempt(job: Job, method: Method, settings: BaseModel) -> Attempt | None:
+    """`None` in all but the leading process."""
+    best = latest = _attempt(job, method, settings)
+    if job.accelerator.num_processes > 1:
+        return best
+    number = 1
+    while best and latest and (retry := latest.learner.retry(latest.verdict.scores)):
+        workspace = Workspace(job.workspace.path / f"attempt-{(number := number + 1)}")
+        short_of_time = job.budget.remaining() < _TIME_NEEDED * job.budget.elapsed()
+        if short_of_time and not workspace.has_progress:
+            job.progress.note(f"{retry.reason} There is no time for that within --minutes.")
+            break
+        job.progress.note(f"{retry.reason} Training again.")
+        latest = _attempt(replace(job, workspace=workspace), method, retry.settings)
+        scores = best.verdict.scores
+        if latest and latest.verdict.scores.mae < _CLEARLY_BETTER * scores.mae:
+            best = latest
+        elif scores.mae < _INFORMED * scores.constant_mae:
+            break
+    return best
+
+
+def _attempt(job: Job, method: Method, settings: BaseModel) -> Attempt | None:
+    leads = job.accelerator.is_main_process
+    # The other processes find the leader's decisions and caches, as a resumed run does.
+    with job.accelerator.main_process_first():
+        job.workspace.path.mkdir(exist_ok=True)
+        job.restore_clock()
+        torch.manual_seed(job.seed)
+        learner = method.start(job, settings).to(job.device)
+    before = read_held_out(learner) if leads and job.parent else None
+    steps = fit(learner)
+    if not leads:
+        return None
+    learner.finish()
+    export.round_to_stored_precision(learner.network)
+    return Attempt(learner, steps, validate(learner, before))
+
+
+def _teacher(job: Job, settings: TileSettings) -> ModelFolder | None:
+    """The user's teacher, or a `density` model of the same guesses, if any photo needs one."""
+    training, _ = job.split()
+    guessed = {each.fingerprint for each in training if lacks_tiles(each)}
+    if not guessed:
+        return None
+    if settings.teacher:
+        teacher = ModelFolder.open(settings.teacher)
+        if any(run.region_labels and guessed & {*run.fingerprints} for run in teacher.card.history):
+            raise TrainingError(
+                f"{settings.teacher} has seen tile counts of these photos. A run that it taught "
+                "would not be one from photo guesses. Leave the teacher out to train one from "
+                "the guesses."
+            )
+        return teacher
+    folder = job.workspace.path / "teacher"
+    if not (folder / CARD).exists():
+        job.progress.note("Training a density model to share the guesses out over tiles.")
+        job.restore_clock()
+        job.save_clock()
+        request = Request(
+            tables=[],
+            examples=training,
+            output=folder,
+            settings={"backbone": settings.teacher_backbone, "frozen": True},
+            budget=Budget(job.budget.minutes and _TEACHER_SHARE * job.budget.minutes),
+            seed=job.seed,
+        )
+        run(request, job.progress)
+        job.save_clock()
+    return ModelFolder.open(folder)
 
 
 def _signature(request: Request, settings: str) -> str:
@@ -80,7 +172,7 @@ def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
 
     lessons = [
         each.model_copy(update={"teacher": True})
-        for each in (plan.teacher.history if plan.teacher else ())
+        for each in (job.teacher.card.history if job.teacher else ())
     ]
     # An exact photo comes last, so that it stands for its copy that has only the guesses.
     trained_on, verdict = plan.trained_on + job.anchors, attempt.verdict
@@ -89,7 +181,8 @@ def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
         folder,
         plan.preprocessing,
         verdict.calibration,
-        learner.card_settings.model_dump(mode="json"),
+        # Files that a setting names are this machine's business.
+        learner.card_settings.model_dump(mode="json", exclude={"teacher", "checkpoint"}),
         (*(parent.card.history if parent else ()), *lessons, this_run),
         # The papers' methods resize every photo as the papers do.
         keeps_scale=request.method == "density",

@@ -119,14 +119,18 @@ def _choose_method(
         if teaching.Settings.read(settings).base and parent:
             raise TrainingError("Give a model to continue from or a base, not both.")
         return teaching.METHOD
-    if not all(find_spec(package) for package in _PYTORCH_PACKAGES):
-        cause = "--from" if parent else "--method" if method else needs[0]
-        raise TrainingError(
-            f"With {cause}, training needs the extra roughcount[train], which brings PyTorch. "
-            'In the project\'s folder, run: pip install ".[train]". '
-            f"Plain train needs none, and has the settings: {', '.join(own)}."
-        )
+    cause = "--from" if parent else "--method" if method else needs[0]
+    advice = f" Plain train needs none, and has the settings: {', '.join(own)}."
+    require_pytorch(f"With {cause}, training", advice)
     return method or DEFAULT_METHOD
+
+
+def require_pytorch(subject: str, advice: str = "") -> None:
+    if not all(find_spec(package) for package in _PYTORCH_PACKAGES):
+        raise TrainingError(
+            f"{subject} needs the extra roughcount[train], which brings PyTorch. "
+            f'In the project\'s folder, run: pip install ".[train]".{advice}'
+        )
 
 
 def _open_parent(source: ModelSource, method: str | None, output: Path) -> ModelFolder | None:

@@ -6,13 +6,24 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from roughcount.errors import TrainingError
 
 if TYPE_CHECKING:
     from roughcount.learning.job import Job
     from roughcount.learning.learner import Learner
+
+
+class TileSettings(BaseModel):
+    """Of a method that learns from tiles. Photo guesses reach it through a teacher's maps."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    teacher: str | None = None
+    teacher_backbone: str = "convnext_atto.d2_in1k"
+    augment: bool = True
+    clip_gradients: bool = True
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,8 @@ class Method:
     start: Callable[["Job", Any], "Learner"]
     """Builds the network and prepares the data, given the job and the settings."""
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    formerly: Mapping[str, Any] = field(default_factory=dict)
+    """The shape of the network in a model whose card is older than these settings."""
 
     def resolve(
         self, inherited: Mapping[str, Any], preset: str | None, chosen: Mapping[str, Any]
@@ -33,6 +46,8 @@ class Method:
         if unknown := sorted(set(chosen) - set(self.settings.model_fields)):
             known = ", ".join(self.settings.model_fields)
             raise TrainingError(f"There is no setting {unknown[0]!r}. This method has: {known}.")
+        if inherited:
+            inherited = {**self.formerly, **inherited}
         try:
             return self.settings(**{**inherited, **self.presets.get(preset or "", {}), **chosen})
         except ValidationError as error:

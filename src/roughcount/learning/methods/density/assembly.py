@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from roughcount.counting.preprocessing import Pixels, Preprocessing, cut_tiles
+from roughcount.counting.preprocessing import Preprocessing
+from roughcount.learning.data.crops import cut
 from roughcount.learning.encoders import Encoder
 from roughcount.learning.job import Job
 from roughcount.learning.methods.density.network import DensityNetwork, fit_projection
@@ -46,15 +47,11 @@ def preprocessing_for(network: DensityNetwork, settings: Settings) -> Preprocess
     )
 
 
-def as_batch(view: Pixels, preprocessing: Preprocessing, device: torch.device) -> torch.Tensor:
-    """A view as the encoder takes it: (rows, columns, height, width, 3), tile by tile or whole."""
-    tiles = cut_tiles(view, preprocessing.multiple) if preprocessing.tiled else view[None, None]
-    return torch.from_numpy(np.ascontiguousarray(tiles)).to(device)
-
-
-def stitch(tiles: torch.Tensor, rows: int) -> torch.Tensor:
-    """(rows * columns, h, w, channels) to (rows * h, columns * w, channels)."""
-    return tiles.reshape(rows, -1, *tiles.shape[1:]).transpose(1, 2).flatten(2, 3).flatten(0, 1)
+def as_tiles(view: torch.Tensor, preprocessing: Preprocessing) -> tuple[torch.Tensor, int]:
+    """A view as the encoder takes it, tile by tile or whole, and its number of rows of tiles."""
+    if not preprocessing.tiled:
+        return view[None], 1
+    return cut(view, preprocessing.multiple), len(view) // preprocessing.multiple
 
 
 @torch.no_grad()

@@ -14,29 +14,28 @@ from roughcount.counting.card import Validation
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.counting.views import Reading
 from roughcount.files import atomic_file
+from roughcount.learning.data.loader import Data
+from roughcount.learning.data.targets import Targets
 from roughcount.learning.job import Job
-from roughcount.learning.learner import Learner, Plan, Retry
+from roughcount.learning.learner import Learner, Plan, Retry, Steps
 from roughcount.learning.methods.density.assembly import (
     build_network,
     initialise,
     preprocessing_for,
 )
-from roughcount.learning.methods.density.feature_cache import FeatureCache
 from roughcount.learning.methods.density.loss import count_loss, disagreement, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.methods.density.views import BATCH, ShiftedViews, ViewedPhoto, ViewEncoder
 from roughcount.learning.resolution import closer_megapixels
 from roughcount.learning.split import Example, deal_folds
-from roughcount.learning.targets import Targets
 
-_BATCH = 4
 _EPOCHS = 20
 _FEWEST_STEPS = 400
 _LEARNING_RATE = 4e-3
 _WEIGHT_DECAY = 0.05
 # Below 0, weak components are turned down further. They mostly fit noise in the guesses.
 _WHITENING = -0.5
-_SHIFT = 0.18
 _FURTHER_VIEW_WEIGHT = 0.5
 
 
@@ -50,7 +49,7 @@ class FrozenLearner(Learner):
         self.network = build_network(job, settings).requires_grad_(False)
         self.network.heads.requires_grad_(True)
         encoder = settings.model_dump_json(include={"backbone", "levels", "relu", "overview"})
-        self._cache = FeatureCache(job, self.network, encoder)
+        self._views = ViewEncoder(job, self.network, encoder)
 
         members = self.network.heads.members
         crossed = members > 1 and not job.validation
@@ -76,16 +75,15 @@ class FrozenLearner(Learner):
                 "max_megapixels": preprocessing.max_pixels / 1e6,
             }
         )
-        steps_per_epoch = math.ceil(len(training) / _BATCH)
-        steps = max(_EPOCHS * steps_per_epoch, _FEWEST_STEPS)
+        dataset = ShiftedViews(self._views, training)
+        self.data = Data(dataset, dataset.draw)
+        per_epoch = math.ceil(len(training) / BATCH)
+        steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
+        self.steps = Steps(per_epoch, steps, fewest=_FEWEST_STEPS // 4, most=steps)
         self.plan = Plan(
             preprocessing,
             training,
             held_out or training,
-            steps_per_epoch,
-            steps,
-            fewest_steps=_FEWEST_STEPS // 4,
-            most_steps=steps,
             int8=settings.int8,
             public_encoder=settings.pretrained and not job.parent_stores_encoder,
         )
@@ -98,14 +96,13 @@ class FrozenLearner(Learner):
         ]
         return [torch.optim.AdamW(groups, self._rate)]
 
-    def forward(self, random: np.random.Generator) -> torch.Tensor:
+    def forward(self, batch: list[ViewedPhoto]) -> torch.Tensor:
         losses = []
-        for index in random.permutation(len(self._targets))[:_BATCH]:
-            example, targets = self.plan.trained_on[index], self._targets[index]
-            maps = self._maps(self._cache.read(example), random)
+        for photo, views in batch:
+            example, targets = self.plan.trained_on[photo], self._targets[photo]
+            maps = self._maps(views[0])
             loss = count_loss(targets.sums(maps), targets, self._typical)
-            if views := self._cache.further_views(example):
-                others = self._maps(self._cache.read(example, int(random.choice(views))), random)
+            for others in map(self._maps, views[1:]):
                 further = count_loss(targets.sums(others), targets, self._typical)
                 loss += _FURTHER_VIEW_WEIGHT * further + disagreement(maps, others, self._typical)
             losses.append(loss[~self._denied[example]].sum() if self._denied else loss.sum())
@@ -128,19 +125,15 @@ class FrozenLearner(Learner):
 
     @torch.no_grad()
     def read_held_out(self, example: Example) -> Reading:
-        cells = self._cache.read(example)
+        cells = self._views.read(example)
         maps = self.network.heads(cells)
         if self._denied:
             maps = maps[self._denied[example]]
         return Reading(maps.mean(dim=0).cpu().numpy(), cells.mean(dim=(0, 1)).cpu().numpy())
 
-    def _maps(self, cells: torch.Tensor, random: np.random.Generator) -> torch.Tensor:
-        # One shift for the whole photo, as another camera or light would give. Noise per cell
-        # would average out in the sum, and dropout makes the counts low.
-        shift = torch.from_numpy(random.normal(0, _SHIFT, cells.shape[-1])).to(cells)
-        spread = cells[::3, ::3].std(dim=(0, 1), correction=0)
+    def _maps(self, cells: torch.Tensor) -> torch.Tensor:
         with self.job.mixed_precision():
-            maps: torch.Tensor = self.network.heads(cells.add_(shift * spread))
+            maps: torch.Tensor = self.network.heads(cells.to(self.job.device))
         return maps
 
     def _prepare(
@@ -154,7 +147,7 @@ class FrozenLearner(Learner):
         file = job.workspace.path / "start.safetensors"
         share = job.workspace.load("area")
         if share is None:
-            share = self._cache.affordable_area(usual, held_out + training)
+            share = self._views.affordable_area(usual, held_out + training)
             initialise(job, network, usual.at_area(share), training, _WHITENING)
             with atomic_file(file) as scratch:
                 scratch.write_bytes(save(fitted.state_dict()))
@@ -174,8 +167,8 @@ class FrozenLearner(Learner):
         job = self.job
         encoded = job.workspace.load("encoded")
         if encoded is None:
-            encoded = self._cache.fill(preprocessing, held_out + training, len(held_out))
-            self._cache.add_views(preprocessing, training, self._settings.views)
+            encoded = self._views.fill(preprocessing, held_out + training, len(held_out))
+            self._views.add_views(preprocessing, training, self._settings.views)
             job.workspace.save("encoded", encoded)
         usable = training[: encoded - len(held_out)]
         if len(usable) < len(training):

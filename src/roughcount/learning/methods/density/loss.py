@@ -5,8 +5,8 @@ import torch
 from torch.nn import functional
 
 from roughcount.core.count_map import interval_shares
+from roughcount.learning.data.targets import Targets
 from roughcount.learning.split import Example
-from roughcount.learning.targets import Targets
 
 # Added before a logarithm, so that an empty photo is a label like any other.
 _OFFSET = 3.0

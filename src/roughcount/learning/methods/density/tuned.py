@@ -1,27 +1,31 @@
 """Fine-tuning the whole network on random windows of the photos."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
 
+from roughcount.learning.data.crops import Crop, Crops, stitch
+from roughcount.learning.data.loader import Data
+from roughcount.learning.data.targets import Targets
+from roughcount.learning.data.transforms import DISGUISE, JITTER
+from roughcount.learning.data.windows import Window, WindowSampler
 from roughcount.learning.job import Job
-from roughcount.learning.learner import Learner, Plan
+from roughcount.learning.learner import Learner, Plan, Steps
 from roughcount.learning.methods.density.assembly import (
-    as_batch,
+    as_tiles,
     build_network,
     initialise,
     preprocessing_for,
     starts_with_relu,
-    stitch,
 )
-from roughcount.learning.methods.density.crops import Crop, draw_crop
 from roughcount.learning.methods.density.loss import count_loss, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.rectifiers import sharpen
 from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.methods.density.zooms import draw_zoom
 from roughcount.learning.optimisers import muon_and_adamw
-from roughcount.learning.targets import Targets
 
 _EPOCHS = 10
 _FEWEST_STEPS = 200
@@ -31,17 +35,14 @@ _WHITENING = 0.5
 _TILE_RATE = 4e-4
 _GUESS_RATE = 1e-4
 _TRANSFORMER_RATE_SHARE = 0.1
-# A photo is drawn in proportion to this power of its count, and an empty one as if each person
-# falsely seen in its last window were this many.
-_CROWD_LEANING = 0.5
-_FALSE_COUNT_WEIGHT = 40.0
-_LEAST_INTEREST = 15.0
+_CROWD_LEANING = 0.7
+# An empty window weighs the square root of 1 + this times the people falsely seen in it.
+_FALSE_COUNT_WEIGHT = 2.5
 _SHARPENING_SHARE = 0.12
 
 
 class TunedLearner(Learner):
     network: DensityNetwork
-    false_counts: torch.Tensor
 
     def __init__(self, job: Job, settings: Settings) -> None:
         super().__init__(job, settings)
@@ -53,9 +54,7 @@ class TunedLearner(Learner):
             initialise(job, self.network, preprocessing, training, _WHITENING)
 
         self._targets = [Targets.of(each.photo) for each in training]
-        self._counts = np.array([each.total.count for each in training])
         self._typical = typical_count(training)
-        self.register_buffer("false_counts", torch.zeros(len(training)))
         batch_pixels = 1e6 * settings.batch_megapixels
         steps_per_epoch = math.ceil(
             sum(
@@ -63,16 +62,26 @@ class TunedLearner(Learner):
                 for each, targets in zip(training, self._targets, strict=True)
             )
         )
-        steps = max(_EPOCHS * steps_per_epoch, _FEWEST_STEPS)
+        self.steps = Steps(steps_per_epoch, max(_EPOCHS * steps_per_epoch, _FEWEST_STEPS))
         # Zooming needs a network that knows many sizes, and has not learned to make up for
         # photos that were reduced. Then it also leaves the held-out photos, and the range, alone.
         knows_sizes = settings.zoom > 1 and all(each.tiles or each.empty for each in self._targets)
         reduced = any(preprocessing.scale(each.photo.size) < 1 for each in training + held_out)
         if knows_sizes and not reduced and not preprocessing.tiled:
             preprocessing = preprocessing.model_copy(update={"zooms": True})
-        self.plan = Plan(
-            preprocessing, training, held_out, steps_per_epoch, steps, int8=settings.int8
+        self.plan = Plan(preprocessing, training, held_out, int8=settings.int8)
+        sampler = WindowSampler(
+            [each.photo.path for each in training],
+            self._targets,
+            preprocessing,
+            partial(draw_zoom, settings.zoom) if settings.zoom > 1 else None,
+            crowd_leaning=_CROWD_LEANING,
         )
+
+        def draw(random: np.random.Generator) -> list[Window]:
+            return sampler.fill(random, 0.9 * batch_pixels, int(random.choice(settings.crops)))
+
+        self.data = Data(Crops(preprocessing.multiple, JITTER, if_empty=DISGUISE), draw)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         tiled_labels = any(each.tiles for each in self._targets)
@@ -90,47 +99,27 @@ class TunedLearner(Learner):
         if self._settings.relu and not starts_with_relu(self.job):
             sharpen(self.network.encoder, min(done / _SHARPENING_SHARE, 1.0))
 
-    def forward(self, random: np.random.Generator) -> torch.Tensor:
-        drawn = self._draw_batch(random)
+    def forward(self, batch: list[Crop]) -> torch.Tensor:
         losses = []
-        for (index, crop), cells in zip(
-            drawn, self._embed([crop for _, crop in drawn]), strict=True
-        ):
+        for crop, cells in zip(batch, self._embed(batch), strict=True):
             sums = crop.targets.sums(self.network.heads(cells))
-            losses.append(count_loss(sums, crop.targets, self._typical).mean())
-            if self._counts[index] == 0:
-                self.false_counts[index] += (
-                    sums.detach().mean(0).sum() - self.false_counts[index]
-                ) / 3
+            loss = count_loss(sums, crop.targets, self._typical).mean()
+            if crop.targets.empty:
+                loss = loss * (1 + _FALSE_COUNT_WEIGHT * sums.detach().mean()).sqrt()
+            losses.append(loss)
         return torch.stack(losses).sum()
-
-    def _draw_batch(self, random: np.random.Generator) -> list[tuple[int, Crop]]:
-        settings, plan = self._settings, self.plan
-        interest = self._counts + _FALSE_COUNT_WEIGHT * self.false_counts.cpu().numpy()
-        weights = (interest + _LEAST_INTEREST) ** _CROWD_LEANING
-        side = int(random.choice(settings.crops))
-        drawn: list[tuple[int, Crop]] = []
-        pixels = 0
-        while pixels < 0.9e6 * settings.batch_megapixels:
-            index = int(random.choice(len(weights), p=weights / weights.sum()))
-            example, targets = plan.trained_on[index], self._targets[index]
-            crop = draw_crop(example, targets, plan.preprocessing, side, settings.zoom, random)
-            drawn.append((index, crop))
-            pixels += crop.pixels.size // 3
-        return drawn
 
     def _embed(self, crops: list[Crop]) -> list[torch.Tensor]:
         """The cells of each crop. Crops of one shape pass through the encoder together."""
-        batches = [
-            as_batch(each.pixels, self.plan.preprocessing, self.job.device) for each in crops
-        ]
+        views = [as_tiles(each.pixels, self.plan.preprocessing) for each in crops]
         cells: dict[int, torch.Tensor] = {}
-        for shape in dict.fromkeys(batch.shape for batch in batches):
-            alike = [index for index, batch in enumerate(batches) if batch.shape == shape]
+        for shape in dict.fromkeys(tiles.shape for tiles, _ in views):
+            alike = [index for index, (tiles, _) in enumerate(views) if tiles.shape == shape]
+            pixels = torch.cat([views[index][0] for index in alike]).to(self.job.device)
             with self.job.mixed_precision():
-                embedded = self.network.embed(torch.cat([batches[i].flatten(0, 1) for i in alike]))
+                embedded = self.network.embed(pixels)
             for index, tiles in zip(alike, embedded.float().chunk(len(alike)), strict=True):
-                cells[index] = stitch(tiles, shape[0])
+                cells[index] = stitch(tiles, views[index][1])
         return [cells[index] for index in range(len(crops))]
 
 

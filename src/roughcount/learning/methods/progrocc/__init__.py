@@ -4,4 +4,4 @@ from roughcount.learning.methods import Method
 from roughcount.learning.methods.progrocc.learner import ProgRoCCLearner
 from roughcount.learning.methods.progrocc.settings import PAPER, Settings
 
-METHOD = Method(Settings, ProgRoCCLearner, presets={"paper": PAPER})
+METHOD = Method(Settings, ProgRoCCLearner, presets={"paper": PAPER}, formerly={"depth": 1.0})

@@ -57,15 +57,20 @@ def encode_prompts(model: Any, template: str, numbers: range = range(PROMPTS)) -
 
 
 class ImageTower(nn.Module):
-    """`lower` runs the frozen blocks, whose output can be cached. `upper` runs the tuned ones."""
+    """`lower` runs the frozen blocks, whose output can be cached. `upper` runs the tuned ones.
 
-    def __init__(self, visual: Any, tuned_blocks: int) -> None:
+    Only the first `depth` of the blocks are kept. The last ones know what a picture shows, and
+    have forgotten how many.
+    """
+
+    def __init__(self, visual: Any, tuned_blocks: int, depth: float = 1.0) -> None:
         super().__init__()
         colours = visual.preprocess_cfg
         self.normalise = Normalise(colours["mean"], colours["std"])
         self.visual: Any = visual
         self.side: int = visual.image_size[0]
         blocks = visual.transformer.resblocks
+        del blocks[max(1, round(depth * len(blocks))) :]
         self._first_tuned = max(0, len(blocks) - tuned_blocks)
         visual.requires_grad_(self._first_tuned == 0)
         for part in (*blocks[self._first_tuned :], visual.ln_post, visual.proj):

@@ -2,48 +2,50 @@
 
 import math
 import time
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.views import Reading
-from roughcount.learning.apportioning import tile_targets
+from roughcount.learning.data.apportioning import tile_targets
+from roughcount.learning.data.crops import Crops
+from roughcount.learning.data.feature_cache import Encode, remembering
+from roughcount.learning.data.loader import Data, load
+from roughcount.learning.data.tiles import count_tiles, matched_to_labels
+from roughcount.learning.data.windows import WindowSampler
 from roughcount.learning.job import Job
-from roughcount.learning.learner import Learner, Plan
-from roughcount.learning.memo import Encode, remembering
+from roughcount.learning.learner import Learner, Plan, Steps
 from roughcount.learning.methods.progrocc import estimation
 from roughcount.learning.methods.progrocc.clip import ImageTower, encode_prompts, load_clip
 from roughcount.learning.methods.progrocc.network import ProgRoCC
 from roughcount.learning.methods.progrocc.settings import Settings
-from roughcount.learning.methods.progrocc.tile_source import CachedTiles, FreshTiles
-from roughcount.learning.tiles import TileSampler, count_tiles, matched_to_labels
+from roughcount.learning.methods.progrocc.tiles import EncodedTiles, draw_countable
 
 _EPOCHS = 12
 _FEWEST_STEPS = 200
 # The top hundred is as far as the model can point, so the truth may lie beyond it.
 _SATURATED = 900
 _ADAPTER_BATCH = 32
-_LEAST_INTEREST = 10
 
 
-def rough_labels(guesses: NDArray[np.float64], random: np.random.Generator) -> torch.Tensor:
+def rough_labels(guesses: Sequence[tuple[float, float]]) -> torch.Tensor:
     """A whole number between each tile's lowest and highest guess, new at every step."""
-    return torch.from_numpy(random.uniform(guesses[:, 0], guesses[:, 1]).round()).long()
+    ends = torch.tensor(guesses, dtype=torch.float32)
+    return ends[:, 0].lerp(ends[:, 1], torch.rand(len(ends))).round().long()
 
 
 class ProgRoCCLearner(Learner):
     network: ProgRoCC
 
     def __init__(self, job: Job, settings: Settings) -> None:
-        # The teacher's folder is this machine's business. Its runs go on the card instead.
-        super().__init__(job, settings.model_copy(update={"teacher": None}))
-        self._settings = settings
+        super().__init__(job, settings)
+        self._settings, self.clips_gradients = settings, settings.clip_gradients
         self.network = _build(job, settings)
         training, held_out = job.split()
-        targets, teacher = tile_targets(job, training, settings.teacher, settings.teacher_backbone)
+        targets = tile_targets(job, training)
         area = round(1e6 * settings.megapixels)
         usual = Preprocessing(
             min_pixels=area,
@@ -53,34 +55,46 @@ class ProgRoCCLearner(Learner):
             tile_capacity=_SATURATED,
         )
         preprocessing = matched_to_labels(usual, targets)
-        sampler, tower = TileSampler(training, targets, preprocessing), self.network.tower
+        self.plan = Plan(preprocessing, training, held_out)
+        sampler = WindowSampler(
+            [each.photo.path for each in training],
+            targets,
+            preprocessing,
+            augment=settings.augment,
+            crowd_leaning=settings.crowd_leaning,
+            totals=True,
+        )
+        tower, tiles = self.network.tower, count_tiles(training, preprocessing)
         self._lower = _frozen_lower(tower, settings) if settings.cache else tower.lower
-        fresh = FreshTiles(job, sampler, self._lower)
-        self._tiles: CachedTiles | FreshTiles = fresh
-        self._chances = None
         if settings.cache:
-            self._tiles = CachedTiles(job, fresh, tower, count_tiles(held_out, preprocessing))
-            interest = (self._tiles.counts() + _LEAST_INTEREST) ** settings.crowd_leaning
-            self._chances = interest / interest.sum()
-        per_epoch = math.ceil(self._tiles.size / settings.batch)
+            held_out_tiles = count_tiles(held_out, preprocessing)
+            encoded = EncodedTiles(job, sampler, self._lower, tiles, held_out_tiles)
+            tiles = len(encoded)
+            batch = min(settings.batch, tiles)
+            self.data = Data(encoded, lambda random: random.choice(tiles, batch, False).tolist())
+        else:
+            self.data = Data(
+                Crops(tower.side),
+                lambda random: [draw_countable(sampler, random) for _ in range(settings.batch)],
+            )
+        self._sampler, self._tiles = sampler, tiles
+        per_epoch = math.ceil(tiles / settings.batch)
         steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
-        self.plan = Plan(preprocessing, training, held_out, per_epoch, steps, teacher=teacher)
+        self.steps = Steps(per_epoch, steps)
         if settings.cache:
             # Steps over cached tiles cost little beside the encoding that they would waste.
-            self.plan = replace(self.plan, fewest_steps=_FEWEST_STEPS, most_steps=steps)
+            self.steps = Steps(per_epoch, steps, fewest=_FEWEST_STEPS, most=steps)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         tuned = [each for each in self.network.parameters() if each.requires_grad]
-        return [torch.optim.Adam(tuned, self._settings.learning_rate)]
+        return [torch.optim.Adam(tuned, self._settings.learning_rate, fused=True)]
 
     def rate_factor(self, done: float) -> float:
         return super().rate_factor(done) if self._settings.decay else 1.0
 
-    def forward(self, random: np.random.Generator) -> torch.Tensor:
+    def forward(self, batch: list[Any]) -> torch.Tensor:
         settings, network = self._settings, self.network
-        tiles = self._tiles.size
-        indices = random.choice(tiles, min(settings.batch, tiles), False, self._chances)
-        images, counts = self._embed(indices, random)
+        images, counts = self._embed(batch)
         logits = network.inverse_temperature * images @ network.prompts.T
         if network.progressive:
             contrastive = estimation.progressive_contrastive_loss(logits, counts)
@@ -94,9 +108,11 @@ class ProgRoCCLearner(Learner):
     def finish(self) -> None:
         settings, network = self._settings, self.network
         network.adapter.clear()
-        random = np.random.default_rng(self.job.seed)
-        for indices in self.job.progress.track("Filling the adapter", self._adapter_batches()):
-            for image, count in zip(*self._embed(indices, random), strict=True):
+        torch.manual_seed(self.job.seed)
+        keys = self._adapter_keys()
+        batches = load(self.data.dataset, keys, self.job.device)
+        for _ in self.job.progress.track("Filling the adapter", keys):
+            for image, count in zip(*self._embed(next(batches)), strict=True):
                 text = network.prompts[count]
                 network.adapter.update(
                     image, text, settings.adapter_threshold, settings.adapter_mix
@@ -110,37 +126,43 @@ class ProgRoCCLearner(Learner):
 
     @torch.no_grad()
     def closing_seconds(self) -> float:
-        started = time.monotonic()
-        batches = self._adapter_batches()
-        if batches:
-            self._embed(batches[0], np.random.default_rng(0))
-        return (time.monotonic() - started) * len(batches) + super().closing_seconds()
+        keys, started = self._adapter_keys(), time.monotonic()
+        if keys:
+            self._embed([self.data.dataset[key] for key in keys[0]])
+        return (time.monotonic() - started) * len(keys) + super().closing_seconds()
 
-    def _adapter_batches(self) -> list[NDArray[np.int64]]:
+    def _adapter_keys(self) -> list[list[Any]]:
         """Enough tiles to write every pair twice. Earlier ones would only be replaced."""
-        if not self._settings.adapter:
-            return []
-        tiles = min(self._tiles.size, 2 * self._settings.adapter_pairs)
-        return np.array_split(np.arange(tiles), math.ceil(tiles / _ADAPTER_BATCH))
+        settings, random = self._settings, np.random.default_rng(self.job.seed)
+        tiles = min(self._tiles, 2 * settings.adapter_pairs) if settings.adapter else 0
+        keys = [
+            index if settings.cache else draw_countable(self._sampler, random)
+            for index in range(tiles)
+        ]
+        return [keys[at : at + _ADAPTER_BATCH] for at in range(0, tiles, _ADAPTER_BATCH)]
 
-    def _embed(
-        self, indices: NDArray[np.int64], random: np.random.Generator
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        tokens, guesses = self._tiles.batch(indices, random)
+    def _embed(self, batch: list[Any]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The unit embeddings and labels of encoded tiles, or of crops if there is no cache."""
+        inputs = torch.stack([first for first, _ in batch]).to(self.job.device)
+        tower = self.network.tower
         with self.job.mixed_precision():
-            images = self.network.tower.upper(tokens)
-        return images, rough_labels(guesses, random).to(images.device)
+            if self._settings.cache:
+                images, guesses = tower.upper(inputs.float()), [each.guesses for each in batch]
+            else:
+                images = tower.upper(tower.lower(inputs))
+                guesses = [(each.targets.low.sum(), each.targets.high.sum()) for each in batch]
+        return images, rough_labels(guesses).to(images.device)
 
 
 def _frozen_lower(tower: ImageTower, settings: Settings) -> Encode:
     frozen = [each for each in tower.parameters() if not each.requires_grad]
-    name = f"{settings.backbone} {settings.weights} below {settings.tuned_blocks}"
+    name = f"{settings.backbone} {settings.weights} {settings.depth} below {settings.tuned_blocks}"
     return remembering(tower.lower, name, frozen)
 
 
 def _build(job: Job, settings: Settings) -> ProgRoCC:
     clip = load_clip(settings.backbone, None if job.parent else settings.weights).to(job.device)
-    tower = ImageTower(clip.visual, settings.tuned_blocks)
+    tower = ImageTower(clip.visual, settings.tuned_blocks, settings.depth)
     network = ProgRoCC(tower, settings.adapter_pairs, settings.decoding == "progressive")
     if job.parent:
         job.load_parent(network)

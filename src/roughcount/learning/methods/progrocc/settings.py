@@ -3,8 +3,6 @@
 from typing import Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -12,10 +10,10 @@ from pydantic import (
     model_validator,
 )
 
+from roughcount.learning.methods import TileSettings
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+class Settings(TileSettings):
     backbone: str = "ViT-B-16-quickgelu"
     weights: str | None = "openai"
     prompt: str = Field(
@@ -30,14 +28,13 @@ class Settings(BaseModel):
     adapter_pairs: PositiveInt = 3000
     adapter_threshold: PositiveFloat = 0.14
     adapter_mix: float = Field(0.1, ge=0, le=1)
+    depth: float = Field(0.67, gt=0, le=1)
     tuned_blocks: PositiveInt = 1
     cache: bool = True
     batch: int = Field(64, ge=2)
     learning_rate: PositiveFloat = 1e-4
     decay: bool = True
     megapixels: float = Field(0.5, ge=0.001)
-    teacher: str | None = None
-    teacher_backbone: str = "convnext_atto.d2_in1k"
 
     @model_validator(mode="after")
     def _has_a_loss(self) -> Self:
@@ -49,6 +46,10 @@ class Settings(BaseModel):
 PAPER = {
     "contrastive_weight": 1.0,
     "stage_weight": 0.0,
+    "crowd_leaning": 0.0,
+    "augment": False,
+    "clip_gradients": False,
+    "depth": 1.0,
     "tuned_blocks": 12,
     "cache": False,
     "batch": 128,

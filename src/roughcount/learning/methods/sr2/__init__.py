@@ -4,4 +4,4 @@ from roughcount.learning.methods import Method
 from roughcount.learning.methods.sr2.learner import SR2Learner
 from roughcount.learning.methods.sr2.settings import PAPER, Settings
 
-METHOD = Method(Settings, SR2Learner, presets={"paper": PAPER})
+METHOD = Method(Settings, SR2Learner, presets={"paper": PAPER}, formerly={"fit_dilations": False})

@@ -96,6 +96,14 @@ class ConvMLP(nn.Module):
             )
         )
 
+    def freeze_slow_parts(self) -> None:
+        """The convolutions before the MLPs are half of the work. Their statistics freeze too."""
+        self.tokenizer.requires_grad_(False)
+        self.convolution_stage.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> "ConvMLP":
+        return super().train(mode and next(self.tokenizer.parameters()).requires_grad)
+
     def forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
         maps = [self.convolution_stage(self.tokenizer(self.normalise(pixels)))]
         for stage in self.stages:

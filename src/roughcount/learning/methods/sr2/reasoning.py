@@ -11,6 +11,13 @@ _CHANNEL_SHARE = 32
 _FEWEST_CHANNELS = 4
 
 
+def fitted(dilations: Sequence[int], cells: int) -> tuple[int, ...]:
+    """Halved together, until every cell of a map this wide has a real neighbour at each."""
+    while max(dilations) > max(1, cells // 2):
+        dilations = [max(1, each // 2) for each in dilations]
+    return tuple(dilations)
+
+
 class ConvGRU(nn.Module):
     """Equation 6: a gated recurrent unit whose weights are 3x3 convolutions."""
 
@@ -42,40 +49,41 @@ class ScaleGraph(nn.Module):
         self.update = ConvGRU(channels)
         self.merge = nn.Conv2d(len(dilations) * channels, channels, 3, padding=1)
 
-    def messages(self, nodes: list[torch.Tensor]) -> list[torch.Tensor]:
-        """Equations 4 and 5: what each node receives from the others, gated by their edges."""
-        return [
-            torch.stack(
-                [
-                    torch.sigmoid(self.edge(sender - receiver)) * sender
-                    for sent_by, sender in enumerate(nodes)
-                    if sent_by != index
-                ]
-            ).sum(dim=0)
-            for index, receiver in enumerate(nodes)
+    def messages(self, nodes: torch.Tensor) -> torch.Tensor:
+        """Equations 4 and 5: what each of `nodes` (n, batch, ...) receives from the others."""
+        # An edge is linear in its two nodes, so one convolution of each node serves all edges.
+        ends = functional.conv2d(nodes.flatten(0, 1), self.edge.weight, padding=1).view_as(nodes)
+        assert self.edge.bias is not None
+        bias = self.edge.bias.to(ends.dtype)[:, None, None]
+        received = [
+            torch.sigmoid(ends.roll(step, 0) - ends + bias) * nodes.roll(step, 0)
+            for step in range(1, len(self.nodes))
         ]
+        return sum(received[1:], received[0])
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        nodes = [node(maps) for node in self.nodes]
+        nodes = torch.stack([node(maps) for node in self.nodes])
         for _ in range(self.rounds):
-            nodes = [self.update(*pair) for pair in zip(nodes, self.messages(nodes), strict=True)]
-        return functional.gelu(self.merge(torch.cat(nodes, dim=1)))
+            updated = self.update(nodes.flatten(0, 1), self.messages(nodes).flatten(0, 1))
+            nodes = updated.view_as(nodes)
+        return functional.gelu(self.merge(torch.cat(nodes.unbind(), dim=1)))
 
 
 class ScaleReasoning(nn.Module):
-    """A graph on each level, from coarse to fine, each also reading the one before.
+    """A graph on each level, from coarse to fine, each also reading the one before."""
 
-    On the coarsest map alone, a dilation of 16 would see nothing but padding.
-    """
-
-    def __init__(self, channels: Sequence[int], dilations: Sequence[int], rounds: int) -> None:
+    def __init__(
+        self, channels: Sequence[int], dilations: Sequence[Sequence[int]], rounds: int
+    ) -> None:
         super().__init__()
         coarse_first = list(reversed(channels))
         widths = [max(_FEWEST_CHANNELS, each // _CHANNEL_SHARE) for each in coarse_first]
         self.norms = nn.ModuleList(LayerNorm2d(each) for each in coarse_first)
         self.graphs = nn.ModuleList(
-            ScaleGraph(level + previous, width, dilations, rounds)
-            for level, previous, width in zip(coarse_first, [0, *widths], widths, strict=False)
+            ScaleGraph(level + previous, width, rates, rounds)
+            for level, previous, width, rates in zip(
+                coarse_first, [0, *widths], widths, reversed(dilations), strict=False
+            )
         )
         self.readout = nn.Conv2d(sum(widths), channels[-1], 1)
 

@@ -1,5 +1,6 @@
 """A photo's labels as arrays, in the pixels of some view of it."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,6 +46,12 @@ class Targets:
         high = np.array([max(label.high for label in labels) for labels in guesses], np.float64)
         return replace(cls.of(photo), low=low, high=high)
 
+    @classmethod
+    def blank(cls, box: Box, size: tuple[float, float]) -> "Targets":
+        """One empty tile in a picture of `size`."""
+        region = np.array([[box[0], box[1], box[2] - box[0], box[3] - box[1]]], np.float64)
+        return cls(region, np.zeros(1), np.zeros(1), size, tiles=True)
+
     def __len__(self) -> int:
         return len(self.regions)
 
@@ -52,56 +59,37 @@ class Targets:
     def midpoints(self) -> NDArray[np.float64]:
         return (self.low + self.high) / 2
 
+    def rough(self, share: float) -> NDArray[np.float64]:
+        """Labels that lie this `share` of the way from the lowest guesses to the highest."""
+        return self.low + share * (self.high - self.low)
+
     @property
     def empty(self) -> bool:
         """Whether a label says that the whole picture holds nothing."""
         whole = (self.regions[:, 2:] >= self.size).all(axis=1)
         return bool((whole & (self.high == 0)).any())
 
-    def box(self, index: int) -> Box:
-        x, y, width, height = self.regions[index]
-        return x, y, x + width, y + height
-
-    def anchor(
-        self, size: tuple[float, float], random: np.random.Generator, among: NDArray[np.intp]
-    ) -> int:
-        """A region for `window` to hold. Fewer windows reach an edge, so edges are drawn more."""
-        starts, lengths = self.regions[among, :2], self.regions[among, 2:]
-        first, last = starts.min(axis=0), (starts + lengths).max(axis=0)
-        at_edge = (starts <= first).astype(int) + (starts + lengths >= last)
-        weights = (1 + at_edge * np.maximum(size / lengths - 1, 0) / 2).prod(axis=1)
-        return int(random.choice(among, p=weights / weights.sum()))
-
-    def window(self, anchor: int, size: tuple[float, float], random: np.random.Generator) -> Box:
-        """The bounds of the regions in a random window of about `size` that holds `anchor`."""
-        starts, lengths = self.regions[:, :2], self.regions[:, 2:]
-        # Half a region more, since the regions that the far edges cut are left out.
-        window = np.maximum(size + lengths[anchor] / 2, lengths[anchor])
-        corner = starts[anchor] - random.random(2) * (window - lengths[anchor] / 2)
-        corner = np.maximum(np.minimum(corner, self.size - window), 0)
-        corner = starts[(starts >= np.minimum(corner, starts[anchor])).all(axis=1)].min(axis=0)
-        inside = self.inside((corner[0], corner[1], *(corner + window)))
-        inside[anchor] = True
-        (left, top), (right, bottom) = starts[inside].min(0), (starts + lengths)[inside].max(0)
+    @property
+    def bounds(self) -> Box:
+        starts = self.regions[:, :2]
+        (left, top), (right, bottom) = starts.min(0), (starts + self.regions[:, 2:]).max(0)
         return left, top, right, bottom
 
-    def inside(self, box: Box) -> NDArray[np.bool_]:
-        """Which regions lie wholly within `box`, give or take rounding."""
-        corners = self.regions[:, :2]
-        within = (corners >= np.subtract(box[:2], 1e-6)) & (
-            corners + self.regions[:, 2:] <= np.add(box[2:], 1e-6)
-        )
-        return np.asarray(within.all(axis=1))
+    @property
+    def fills_bounds(self) -> bool:
+        """False if regions overlap or leave holes, and so do not add up to one count."""
+        left, top, right, bottom = self.bounds
+        area = self.regions[:, 2:].prod(axis=1).sum()
+        return math.isclose(area, (right - left) * (bottom - top), rel_tol=1e-3)
 
-    def cropped(self, box: Box) -> "Targets":
-        kept = self.inside(box)
-        return replace(
-            self,
-            regions=self.regions[kept] - (box[0], box[1], 0, 0),
-            low=self.low[kept],
-            high=self.high[kept],
-            size=(box[2] - box[0], box[3] - box[1]),
-        )
+    def only(self, kept: NDArray[np.intp]) -> "Targets":
+        return replace(self, regions=self.regions[kept], low=self.low[kept], high=self.high[kept])
+
+    def cropped(self) -> "Targets":
+        """In the pixels of a picture that shows just the `bounds`."""
+        left, top, right, bottom = self.bounds
+        regions = self.regions - (left, top, 0, 0)
+        return replace(self, regions=regions, size=(right - left, bottom - top))
 
     def mirrored(self) -> "Targets":
         regions = self.regions.copy()

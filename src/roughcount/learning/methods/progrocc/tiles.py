@@ -1,0 +1,98 @@
+"""Training tiles: those that the prompts can count, and a fixed set of them encoded once."""
+
+import math
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from roughcount.errors import TrainingError
+from roughcount.learning.data.crops import Crops
+from roughcount.learning.data.feature_cache import Encode, FeatureCache
+from roughcount.learning.data.loader import load
+from roughcount.learning.data.windows import Window, WindowSampler
+from roughcount.learning.job import Job
+from roughcount.learning.methods.progrocc.estimation import PROMPTS
+
+_CHUNK = 8
+_MOST_DRAWS = 200
+_MOST_SPLITS = 3
+# With a time budget, encoding leaves this share for training, and stops after this many passes.
+_TRAINING_SHARE = 0.15
+_MOST_PASSES = 4
+_FEWEST_CHUNKS = 8
+
+
+def draw_countable(sampler: WindowSampler, random: np.random.Generator) -> Window:
+    """One tile of at most 999. A fuller one is split, as it will be when it is counted."""
+    side = sampler.preprocessing.multiple
+    for _ in range(_MOST_DRAWS):
+        window = sampler.draw(random)
+        for _ in range(_MOST_SPLITS + 1):
+            if window.targets.high.sum() <= PROMPTS - 1:
+                return replace(window, size=(min(window.size[0], side), min(window.size[1], side)))
+            window = sampler.quarter(window, random)
+    raise TrainingError(f"The labelled tiles hold more than {PROMPTS - 1}. Label smaller tiles.")
+
+
+class EncodedTile(NamedTuple):
+    tokens: torch.Tensor
+    """The tuned blocks' input: (tokens, width)."""
+    guesses: tuple[float, float]
+    """The lowest and the highest."""
+
+
+class EncodedTiles(Dataset[EncodedTile]):
+    """As many as there are in the photos, or as the time budget allows."""
+
+    def __init__(
+        self, job: Job, sampler: WindowSampler, lower: Encode, tiles: int, held_out_tiles: int
+    ) -> None:
+        self._sampler, self._seed = sampler, job.seed
+        self._cache = FeatureCache(job.workspace.path / "tiles")
+        if job.workspace.load("guesses") is None:
+            job.workspace.save("guesses", self._fill(job, lower, tiles, held_out_tiles))
+        self._guesses = job.workspace.load("guesses")
+
+    def __len__(self) -> int:
+        return len(self._guesses)
+
+    def __getitem__(self, index: int) -> EncodedTile:
+        return EncodedTile(self._cache[str(index)], self._guesses[index])
+
+    def _window(self, index: int) -> Window:
+        return draw_countable(self._sampler, np.random.default_rng([self._seed, index]))
+
+    @torch.no_grad()
+    def _fill(
+        self, job: Job, lower: Encode, tiles: int, held_out_tiles: int
+    ) -> list[tuple[float, float]]:
+        """Encode the tiles that an interrupted run has not, and return the guesses at all."""
+        passes = _MOST_PASSES if job.budget.minutes else 1
+        most = _CHUNK * max(_FEWEST_CHUNKS, passes * tiles // _CHUNK)
+        training_seconds = _TRAINING_SHARE * 60 * (job.budget.minutes or 0)
+        first = done = 0
+        while str(first + _CHUNK - 1) in self._cache:
+            first = done = first + _CHUNK
+        kept = (self._window(index).targets for index in range(first))
+        guesses = [(each.low.sum(), each.high.sum()) for each in kept]
+        chunks = ([*map(self._window, range(at, at + _CHUNK))] for at in range(first, most, _CHUNK))
+        started, affordable = time.monotonic(), math.inf
+        for crops in load(Crops(self._sampler.preprocessing.multiple), chunks, job.device):
+            if done >= max(affordable, _FEWEST_CHUNKS * _CHUNK):
+                break
+            with job.mixed_precision():
+                tokens = lower(torch.stack([each.pixels for each in crops]).to(job.device))
+            for crop, encoded in zip(crops, tokens, strict=True):
+                self._cache[str(done)] = encoded
+                guesses.append((crop.targets.low.sum(), crop.targets.high.sum()))
+                done += 1
+            job.save_clock()
+            # Validation encodes tiles too, at the same pace.
+            pace = (time.monotonic() - started) / (done - first)
+            affordable = done + (job.budget.remaining() - training_seconds) / pace - held_out_tiles
+            job.progress.update("Encoding tiles", done / max(done, min(most, affordable)))
+        return guesses
