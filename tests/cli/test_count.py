@@ -109,6 +109,13 @@ def test_a_video_with_zones_events_a_chart_and_an_overlay(count, tmp_path):
     assert min(frames[-1].image().getpixel((8, 40))) > 100  # The black squares are now lit.
 
 
+def test_an_overlay_ends_with_the_duration(count, tmp_path):
+    write_video(tmp_path / "a.mp4", [squares(2)] * 30)
+    options = ("--every", 2, "--duration", 2.5, "--heatmaps", "heat", "--format", "jsonl")
+    with Video(tmp_path / json_lines(count("a.mp4", *options).stdout)[0]["heatmap"]) as copy:
+        assert max(each.time for each in copy.frames()) == pytest.approx(2.4)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_a_stream_is_written_as_it_runs_and_ctrl_c_leaves_whole_files(ink_model, tmp_path):
     output = tmp_path / "out.jsonl"

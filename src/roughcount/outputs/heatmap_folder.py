@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 class HeatmapFolder:
-    def __init__(self, folder: Path, every: float) -> None:
-        self._folder, self._every = folder, every
+    def __init__(self, folder: Path, every: float, duration: float) -> None:
+        self._folder, self._every, self._duration = folder, every, duration
         self._videos: dict[str | None, OverlayVideo] = {}
         self._closing = ExitStack()
         self._item: Item | None = None
@@ -52,6 +52,8 @@ class HeatmapFolder:
             # The rows of a restarted stream are appended, so the earlier video must stay too.
             started = f"{first.clock:%Y%m%d-%H%M%S}-{len(self._videos) + 1}"
             name = name.replace("stream", f"stream-{started}", 1)
-        video = OverlayVideo(self._folder / name, source, first.map.size, self._every)
+        video = OverlayVideo(
+            self._folder / name, source, first.map.size, self._every, self._duration
+        )
         self._closing.callback(video.close)
         return video

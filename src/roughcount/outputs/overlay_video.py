@@ -20,10 +20,13 @@ _TICK = Fraction(1, 1000)
 
 
 class OverlayVideo:
-    """Every frame of `source` under the latest map. Without a file, the counted frames alone."""
+    """Every frame of `source` before `until` seconds, under the latest map.
+
+    Without a file it has the counted frames alone.
+    """
 
     def __init__(
-        self, target: Path, source: Path | None, size: tuple[int, int], every: float
+        self, target: Path, source: Path | None, size: tuple[int, int], every: float, until: float
     ) -> None:
         width, height = fitted(size, _LONGEST_SIDE)
         self._size = (width + width % 2, height + height % 2)  # H.264 needs even sides.
@@ -35,7 +38,8 @@ class OverlayVideo:
         encoder = self._stream.codec_context
         encoder.width, encoder.height = self._size
         encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
-        self._frames = _readable(self._closing.enter_context(Video(source))) if source else None
+        video = self._closing.enter_context(Video(source)) if source else None
+        self._frames = _readable(video, until) if video else None
         self._waiting: Frame | None = None
         self._layer: Image.Image | None = None
         self._last_tick = -1
@@ -72,7 +76,7 @@ class OverlayVideo:
         self._container.mux(self._stream.encode(frame))
 
 
-def _readable(video: Video) -> Iterator[Frame]:
+def _readable(video: Video, until: float) -> Iterator[Frame]:
     # The pass that counts reports the damage.
     with suppress(InputError):
-        yield from video.frames()
+        yield from video.frames(until=until)

@@ -32,7 +32,7 @@ class Recorder:
         with ExitStack() as stack:
             folder = None
             if self.heatmaps:
-                folder = HeatmapFolder(self.heatmaps, self.settings.every)
+                folder = HeatmapFolder(self.heatmaps, self.settings.every, self.settings.duration)
                 stack.callback(folder.close)
             for item, estimate in stack.enter_context(closing(pipeline.run(items))):
                 record = estimate.to_dict(self.points)
