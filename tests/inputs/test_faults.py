@@ -7,7 +7,7 @@ from support.ink import squares
 from support.videos import write_video
 
 from roughcount.inputs.drawn_scene import draw_scene
-from roughcount.inputs.faults import FreezeTimer, is_blackout
+from roughcount.inputs.faults import FreezeTimer, is_blackout, is_blank
 from roughcount.inputs.video import Video, sampled
 
 SIZE = (640, 480)
@@ -82,3 +82,10 @@ def test_a_still_scene_and_a_blinking_light_are_alive():
 def test_a_freeze_shows_through_compression(tmp_path):
     with Video(write_video(tmp_path / "a.mp4", [SCENE.reduce(2)] * 60)) as video:
         assert still_seconds([each.image() for each in sampled(video.frames(), 1)])[-1] > 5
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (40, 900), (64, 64), (480, 640)])
+@pytest.mark.parametrize("colour", [(0, 0, 0), (20, 90, 200), (253, 253, 253)])
+def test_whatever_is_blank_is_a_blackout(shape, colour):
+    pixels = (colour + np.random.default_rng(0).integers(0, 3, (*shape, 3))).astype(np.uint8)
+    assert is_blank(pixels) and is_blackout(Image.fromarray(pixels))

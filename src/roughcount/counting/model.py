@@ -14,9 +14,10 @@ from roughcount.counting.folder import GRAPH, ModelFolder, ModelSource
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.runtime import Graph
 from roughcount.counting.turning import set_upright
-from roughcount.counting.views import Reading, assemble, is_blank, pieces
+from roughcount.counting.views import Reading, assemble, pieces
 from roughcount.counting.zoom import zoom_in
 from roughcount.errors import ModelError
+from roughcount.inputs.faults import is_blank
 from roughcount.inputs.photos import PhotoSource, Size
 
 # Cautions are for the few pictures that deserve them: far beyond the usual, or mostly too small.

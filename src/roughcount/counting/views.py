@@ -24,8 +24,6 @@ Network = Callable[[Pixels], Reading]
 
 # Three halvings leave 28 pixels of a 224-pixel tile, far too few to hold a tile's capacity.
 _MOST_SPLITS = 3
-# Compression leaves a level or two of ripple on a flat picture.
-_BLANK_SPREAD = 2
 
 
 def read_view(network: Network, preprocessing: Preprocessing, view: Pixels) -> Reading:
@@ -56,17 +54,6 @@ def assemble(
     features = np.stack([each.features for each in readings]).mean(axis=0)
     rows = len(view) // preprocessing.multiple
     return Reading(join_tiles(cells.reshape(rows, -1, *cells.shape[1:])), features)
-
-
-def is_blank(view: Pixels) -> bool:
-    """Whether the picture is one flat colour, in which nothing can be seen."""
-    # A few pixels settle it for nearly every photo.
-    return _is_flat(view[::16, ::16]) and _is_flat(view)
-
-
-def _is_flat(pixels: Pixels) -> bool:
-    extremes = np.array(Image.fromarray(pixels).getextrema())
-    return bool((extremes[:, 1] - extremes[:, 0]).max() <= _BLANK_SPREAD)
 
 
 def _unsaturated(

@@ -15,7 +15,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.core.marks import find_marks
 from roughcount.counting.model import Model
 from roughcount.counting.preprocessing import Preprocessing
-from roughcount.counting.views import is_blank
+from roughcount.inputs.faults import is_blank
 from roughcount.inputs.pixels import Box
 from roughcount.progress import Progress
 

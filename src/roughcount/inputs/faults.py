@@ -8,6 +8,8 @@ from PIL import Image
 
 Grey = NDArray[np.float32]
 
+# Compression leaves a level or two of ripple on a flat picture.
+_BLANK_SPREAD = 2
 _SIDE = 320
 _BLOCK = 8
 # Block means keep an eighth of white noise, and far more of any scene, however crowded or dim.
@@ -28,7 +30,7 @@ _REMEMBERED_FRAMES = 8
 def is_blackout(image: Image.Image) -> bool:
     """Whether a picture holds nothing but even shading, noise and captions such as a clock."""
     if min(image.size) < 8 * _BLOCK:
-        return bool(np.ptp(np.array(image.convert("L"))) <= 2)
+        return is_blank(np.array(image.convert("L")))
     # Whole steps, since resampling would make neighbouring pixels of noise alike.
     step = max(1, min(round(max(image.size) / _SIDE), min(image.size) // (8 * _BLOCK)))
     whole_blocks = [side - side % (step * _BLOCK) for side in image.size]
@@ -47,6 +49,13 @@ def is_blackout(image: Image.Image) -> bool:
         _is_caption(image, 2 * step * top, 2 * step * bottom)
         for top, bottom in _runs(marks.sum(axis=1) > 0)
     )
+
+
+def is_blank(pixels: NDArray[np.uint8]) -> bool:
+    """Whether it is one flat colour. That is all that a small picture, or a piece, can show."""
+    # A few pixels settle it for nearly every photo.
+    samples = pixels[::16, ::16], pixels
+    return all(np.ptp(each, axis=(0, 1)).max() <= _BLANK_SPREAD for each in samples)
 
 
 class FreezeTimer:

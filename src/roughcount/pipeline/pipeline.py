@@ -13,17 +13,16 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 from PIL import Image
 
 from roughcount.analysis.timeline import Alarms, Timeline
-from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
 from roughcount.counting.model import Model
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.rescaling import choose_scale, count_at_scale
 from roughcount.counting.scale import Scale
 from roughcount.counting.views import Reading
+from roughcount.counting.windows import nothing_to_see
 from roughcount.errors import InputError
 from roughcount.inputs.addresses import redacted
 from roughcount.inputs.clock import photo_clock
@@ -109,7 +108,7 @@ class Pipeline:
 
     def _first_pass(self, photos: list[_Decoded | None]) -> Iterator[Reading]:
         """`_finish` takes one reading for each photo that needs it."""
-        views = [each.view for each in photos if each and not each.scale]
+        views = [each.view for each in photos if each and not (each.scale or each.blackout)]
         return iter(self.model.first_pass(views))
 
     def _decode(self, source: PhotoSource) -> _Decoded | None:
@@ -136,8 +135,7 @@ class Pipeline:
         if scale:
             estimate = count_at_scale(self.model, source, size, scale, self._progress)
         elif blackout:
-            nobody = CountMap(np.zeros_like(next(readings).cells), size)
-            estimate = Estimate(nobody, blackout=True, model=self.model.name)
+            estimate = nothing_to_see(size, self.model.name)
         else:
             estimate = self.model.finish(source, view, size, next(readings))
         return self._named(estimate, source, clock)
