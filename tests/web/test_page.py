@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support.ink import save_squares, squares, write_ink_model
 from support.served import TABLE, Server, box, rows_of, saved
 from support.videos import write_video
 
+from roughcount.pipeline.store import Store
 from roughcount.project.entry import id_of
 from roughcount.project.guesses import Guesses
 
@@ -169,6 +171,11 @@ def test_a_video_takes_clicks_while_it_counts_and_gets_a_line_and_a_chart(
     tab.shows("#time-text", "0:02")
     tab.shows("#result-count", "6[01]")
     assert 60 < tab.js("() => parseFloat(document.querySelector('.marker').style.left)") < 80
+    colour = """(scheme) => {
+      document.documentElement.style.colorScheme = scheme;
+      return getComputedStyle(document.querySelector("#chart path.series-0")).stroke;
+    }"""
+    assert tab.js(colour, "dark") != tab.js(colour, "light")
     assert ">clip.mp4<" in tab.download("#get-chart", "clip-chart.svg")
 
 
@@ -182,6 +189,25 @@ def test_ticked_photos_give_one_total_and_its_report(serve, visit, tmp_path):
     [count] = tab.shows("#total-count", r"\d+")
     assert f"<h1>About {count} " in tab.download("#get-report", "total.html")
     tab.shows("#results .total .value", count)
+
+
+def test_a_watched_camera_is_shown(serve, visit, folder):
+    clock, gate = datetime.now().astimezone(), {"count": 4, "low": 3, "high": 5}
+    record = {
+        "path": "hall",
+        "time": 0,
+        "clock": clock.isoformat(),
+        "zones": {"gate": gate},
+        **gate,
+    }
+    with Store(folder / "counts.db") as store, store.transaction():
+        store.set_state(
+            "hall", {"every": 600, "limits": {"gate": 2}, "fault": None, "above": ["gate"]}
+        )
+        store.add("hall", record, clock.timestamp())
+    tab = visit(serve(folder), "#cameras")
+    tab.shows(".camera :is(h2, .badge, td)", "hall", "Above its limit", "gate limit 2", "4 .*")
+    assert rows_of(tab.download("#summary-days", "summary-by-day.csv"))[0]["peak"] == "4.0"
 
 
 def test_a_dropped_folder_is_counted(serve, visit, folder):

@@ -122,6 +122,19 @@ def test_a_photo_goes_before_a_video_which_can_be_stopped_or_removed(api, folder
     assert not caplog.records
 
 
+def test_uploads_are_counted_as_they_came_after_the_one_that_is_asked_for(api, folder, gate):
+    def done():
+        return [name for name, each in api.listed().items() if each["state"] == "done"]
+
+    names = [api.upload(folder / "a.png", f"{n}.png").json()["name"] for n in range(5)]
+    wait_for(lambda: api.file(names[0])["state"] == "counting")
+    api.act("files/count", names[3])
+    gate.release(3)
+    wait_for(lambda: len(done()) == 3)
+    assert done() == ["0.png", "1.png", "3.png"]
+    gate.open()
+
+
 def test_a_zone_belongs_to_its_picture_until_it_is_shared(api, folder):
     save_squares(folder / "square.png", 10, (192, 192))
     api.count()
@@ -340,9 +353,11 @@ def test_watched_cameras_are_shown_with_their_state_and_summary(api, folder):
                 clock = datetime.now().astimezone() - timedelta(hours=hours)
                 store.set_state(name, {"every": 600, "limits": {}, "fault": fault, "above": above})
                 record = {"path": name, "time": 0, "count": 7, "low": 5, "high": 9}
+                record |= {"frozen": bool(fault)}
                 store.add(name, record | {"clock": clock.isoformat()}, clock.timestamp())
         found = api.get("/api/cameras").json()["cameras"]
-    assert [each["state"] for each in found] == ["counting", "above", "frozen", "stopped"]
+    assert [each["state"] for each in found] == ["above", "counting", "frozen", "stopped"]
     assert (found[0]["record"]["text"]["count"], found[0]["hours"][0]["peak"]) == ("7", 7)
     assert {x["camera"] for x in rows_of(api.get("/api/cameras/summary.csv").text)} == {*cameras}
-    assert "<h2>hall</h2>" in api.get("/api/cameras/summary.html").text
+    report = api.get("/api/cameras/summary.html").text
+    assert (report.count("<svg"), report.count("Nothing was seen")) == (6, 1)

@@ -21,6 +21,9 @@ def summary_html(hours: Sequence[Period], rows: Sequence[Period], by: str) -> st
     sections = []
     for camera, group in groupby(hours, lambda period: period.camera):
         zones = [list(each) for _, each in groupby(group, lambda period: period.zone)]
+        if all(each.mean is None for each in zones[0]):
+            sections.append(f'<h2>{text(camera)}</h2><p class="quiet">Nothing was seen.</p>')
+            continue
         own = [row for row in rows if row.camera == camera]
         headings, *cells = (row[1:] for row in summary_cells(own, by))
         sections.append(f"""<h2>{text(camera)}</h2>

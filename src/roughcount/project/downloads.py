@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from roughcount.analysis.checking import counted_marks
 from roughcount.core.count_map import CountMap
 from roughcount.core.drawing import Layer, overlaid
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record
-from roughcount.outputs.heatmaps import LONGEST_SIDE, fitted
+from roughcount.outputs.heatmaps import LONGEST_SIDE
 from roughcount.outputs.rows import csv_line
 from roughcount.pipeline.summary import Summary
 from roughcount.progress import Progress
@@ -26,7 +26,9 @@ def marked_picture(project: Project, key: str, row: int) -> bytes:
     """As `count --heatmaps` draws it. A checked photo has its marks alone."""
     entry, estimate = _with_marks(project, key, row)
     with Image.open(project.pictures.picture(entry, row)) as kept:
-        image = kept.resize(fitted(kept.size, 2 * LONGEST_SIDE))
+        image = kept.copy()
+    if entry.is_checked and max(image.size) < LONGEST_SIDE:  # Its numbers must be legible.
+        image = ImageOps.contain(image, (LONGEST_SIDE, LONGEST_SIDE))
     if entry.is_checked and estimate.marks is not None:
         layer = Layer(CountMap(np.zeros((1, 1), np.float32), estimate.map.size), image.size)
         if estimate.outlines:

@@ -115,7 +115,7 @@ class Drawings:
 
 
 def zones_file(zones: Zones) -> dict[str, Any]:
-    return {"zones": {}} | zones.model_dump(mode="json", exclude_defaults=True)
+    return {"size": zones.size, "zones": {}} | zones.model_dump(mode="json", exclude_defaults=True)
 
 
 def _note(drawing: str) -> str:

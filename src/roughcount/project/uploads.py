@@ -69,7 +69,9 @@ class Uploads:
                 raise InputError(f"{name}: {UPLOADS} has a link that leads out of the folder")
             file.rename(target)
             kind = Kind.PHOTO if target.suffix.lower() in PHOTO_SUFFIXES else Kind.VIDEO
-            entry = afresh(new_entry(own, kind, stamp_of(target), title), asked=time.time())
+            # Photos too are then counted as they came, after any that someone asks for.
+            asked = time.time() if kind is Kind.VIDEO else -time.time()
+            entry = afresh(new_entry(own, kind, stamp_of(target), title), asked=asked)
             self._catalogue.add(entry)
         return entry
 

@@ -14,6 +14,7 @@ from ftfy import guess_bytes
 from roughcount.analysis.summary import Period
 from roughcount.analysis.timeline import longest_pause
 from roughcount.errors import InputError
+from roughcount.inputs.discovery import natural_key
 from roughcount.pipeline.store import Store, is_store
 from roughcount.pipeline.summary import Summary
 from roughcount.progress import Progress
@@ -50,7 +51,7 @@ class Watched:
                 # The folder may hold other programs' databases.
                 if path in self._given:
                     raise
-        return cameras
+        return sorted(cameras, key=lambda each: natural_key(each["name"]))
 
     def summary(self) -> Summary:
         stores = list(dict.fromkeys(Path(each["store"]) for each in self.cameras()))

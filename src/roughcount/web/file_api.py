@@ -20,6 +20,7 @@ from roughcount.web.views import detail, list_item, named
 
 class CountRequest(Selection):
     every: float | None = Field(None, ge=0.01, le=86_400)
+    scale: Scale | None = None
 
 
 class ScaleRequest(BaseModel):
@@ -66,13 +67,15 @@ def file_routes(project: Project) -> APIRouter:
         with project.uploads.arriving(name) as file:
             await receive(request, file)
             entry = await run_in_threadpool(project.uploads.keep, file, name)
-        await run_in_threadpool(project.count, [entry])
+        if not entry.is_pending:
+            await run_in_threadpool(project.count, [entry])
         return named(entry)
 
     @router.post("/files/count", status_code=204)
     def count(body: CountRequest) -> None:
         """Have files counted that are not yet, that failed, or that were counted another way."""
-        project.count(body.entries(project), **({"interval": body.every} if body.every else {}))
+        options = {"interval": body.every, "scale": body.scale}
+        project.count(body.entries(project), **{x: y for x, y in options.items() if y})
 
     @router.put("/files/scale", status_code=204)
     def rescale(body: ScaleRequest) -> None:

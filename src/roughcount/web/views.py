@@ -59,6 +59,7 @@ def detail(project: Project, key: str, row: int, with_marks: bool) -> dict[str, 
         row = max(0, min(row, len(records) - 1))
         view = list_item(project, entry) | {
             "size": size,
+            "scale": entry.scale,
             "needs_scale": entry.needs_scale,
             "run": entry.run,
             "rows": entry.rows,

@@ -10,12 +10,15 @@ import { zoneList } from "./zone-list.js";
 
 const PAGE = 100;
 const FEWEST_SUMMARISED = 5;
+const KEPT_END = 8;
 const TOTAL_ID_LENGTH = 12;
 const ticked = new Set();
 const shown = { search: "", limit: PAGE };
 let list = null;
 let loaded = null;
 let lastTicked = null;
+let hurried = null;
+let revealed = null;
 
 const openFile = () => (state.file?.id === state.id ? state.file : null);
 const pending = () => (list?.states.waiting ?? 0) + (list?.states.counting ?? 0);
@@ -35,11 +38,23 @@ async function load({ revision }) {
   if (list.files.length === fileCount()) {
     for (const each of ticked) if (!list.files.some((file) => file.id === each)) ticked.delete(each);
   }
+  if (state.file?.state === "waiting" && hurried !== state.file.run) {
+    hurried = state.file.run;
+    change("POST", "files/count", { ids: [id] });
+  }
+  if (revealed !== id) setTimeout(reveal);
+  revealed = id;
   const isGone = !state.file && !list.totals.some((total) => total.id === id);
   if (state.tab === "count" && id === state.id && isGone) {
     const first = list.files.find((file) => file.state !== "offered" && file.id !== id);
     if (first || id) go("count", first?.id, true);
   }
+}
+
+/** Scrolls the list alone. On a phone, the page must stay at the picture. */
+function reveal() {
+  const [row, rows] = ["#results .selected", "#results"].map((each) => document.querySelector(each)?.getBoundingClientRect());
+  if (row) $("results").scrollTop += Math.max(0, row.bottom - rows.bottom) + Math.min(0, row.top - rows.top);
 }
 
 function open(item) {
@@ -86,12 +101,18 @@ function figure({ state: progress, peak, kind, checked, error, fraction }) {
   return h("b.value", text, error && h("small.bad", "in part"));
 }
 
+/** A camera's names differ at their ends, so it is the middle that gives way. */
+function shortened(name) {
+  const letters = [...name];
+  return h("span.ends", h("span", letters.slice(0, -KEPT_END).join("")), h("span", letters.slice(-KEPT_END).join("")));
+}
+
 const fileRow = (file) =>
   h("li.file", { key: file.id, class: file.id === state.id && "selected" },
     h("input", { type: "checkbox", checked: ticked.has(file.id), "aria-label": `Tick ${file.title}`, onclick: (event) => tick(file, event) }),
     button(".open", [
       h("span.thumbnail", { class: file.kind }, !(file.error && !file.peak) && h("img", { src: thumbnailOf(file), alt: "", loading: "lazy" })),
-      h("span.label", h("span", file.title.split("/").at(-1)), h("small", file.title.split("/").slice(0, -1).join("/"))),
+      h("span.label", shortened(file.title.split("/").at(-1)), h("small", file.title.split("/").slice(0, -1).join("/"))),
       figure(file),
     ], () => open(file), { title: file.title }));
 

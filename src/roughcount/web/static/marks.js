@@ -7,8 +7,8 @@ import { address, call } from "./server.js";
 import { renderSoon } from "./state.js";
 import { percent } from "./words.js";
 
-// The room on the screen that a mark needs for its number.
-const NUMBER_BOX = [24, 18];
+// The room on the screen that a mark needs for each digit of its number.
+const DIGIT = { width: 8, height: 16 };
 let dragged = null;
 
 export const marks = editor({
@@ -49,12 +49,14 @@ export function addMark(file, event) {
 
 /** Whether each point is far enough from all others for a number, at `scale` on the screen. */
 function haveRoom(points, scale) {
-  const [places, squares] = [points.map((point) => point.map((each, axis) => (each * scale) / NUMBER_BOX[axis])), new Map()];
+  const width = DIGIT.width * `${points.length}`.length + 2;
+  const places = points.map(([x, y]) => [(x * scale) / width, (y * scale) / DIGIT.height]);
+  const squares = new Map();
   const square = (x, y) => `${Math.floor(x)} ${Math.floor(y)}`;
   for (const each of places) squares.set(square(...each), [...squares.get(square(...each))?.slice(0, 3) ?? [], each]);
   return places.map((own) => [-1, 0, 1].every((dx) => [-1, 0, 1].every((dy) =>
     (squares.get(square(own[0] + dx, own[1] + dy)) ?? []).every((other) =>
-      other === own || Math.max(Math.abs(other[0] - own[0]), Math.abs(other[1] - own[1])) > 0.75))));
+      other === own || Math.max(Math.abs(other[0] - own[0]), Math.abs(other[1] - own[1])) >= 1))));
 }
 
 export function markLayer(file, zoom, isEditable) {

@@ -6,6 +6,10 @@ const SLOP = 5;
 const SNAP = 7;
 const DOUBLE_MS = 400;
 let lastTap = null;
+let clicks = 0;
+
+// For a mouse the system says what a double click is, and pointer events do not pass that on.
+addEventListener("mousedown", (event) => { clicks = event.detail; }, { capture: true });
 
 const apart = (one, other) => Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY);
 
@@ -45,7 +49,8 @@ export function gesture(down, { tap, again, move, end }) {
   on("pointerup", (event) => {
     over.abort();
     if (moved) return end?.(event);
-    const isDouble = lastTap && event.timeStamp - lastTap.timeStamp < DOUBLE_MS && apart(event, lastTap) <= SLOP;
+    const isSoon = event.pointerType === "mouse" ? clicks > 1 : event.timeStamp - lastTap?.timeStamp < DOUBLE_MS;
+    const isDouble = isSoon && lastTap && apart(event, lastTap) <= SLOP;
     lastTap = event;
     return (isDouble ? again : tap)?.(event);
   });

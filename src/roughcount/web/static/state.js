@@ -4,6 +4,7 @@ import { address, call, save } from "./server.js";
 
 const BUSY_MS = 400;
 const IDLE_MS = 1500;
+const READING_MS = 8000;
 
 /** `id` is that of the open file or total, and `file` the latest answer about a file. */
 export const state = { status: null, offline: null, message: null, tab: "count", id: null, file: null };
@@ -53,7 +54,9 @@ async function load() {
 export function tell(text, isProblem = false) {
   const message = { text, isProblem };
   state.message = message;
-  if (!isProblem) setTimeout(() => state.message === message && dismiss(), 8000);
+  const end = () => state.message === message && dismiss();
+  // A problem waits for someone who is away, until they go on with their work.
+  setTimeout(isProblem ? () => addEventListener("click", end, { once: true }) : end, READING_MS);
   render();
 }
 

@@ -123,7 +123,7 @@ function form(photo) {
 function picture(photo) {
   if (!photo) {
     return h("div#all-done.frame.empty",
-      h("p", skipped.size ? "There are only photos that you skipped." : "Every photo has a guess. Choose one below to change it."),
+      h("p", skipped.size ? "There are only photos that you skipped." : "Every photo has a guess. Train a model, add more photos, or choose one to change its guess."),
       skipped.size > 0 && button("#ask-again", "Ask about those", askAgain));
   }
   // The next photo is loaded out of sight, and then only uncovered.

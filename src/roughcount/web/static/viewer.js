@@ -14,6 +14,7 @@ import { number, runningTime, stem } from "./words.js";
 
 const ZOOMS = [1, 1.5, 2.25, 3.5, 5, 8];
 const INTERVALS = [0.2, 0.5, 1, 2, 5, 10, 30, 60];
+const SCALES = { keep: "Same scale, other extent", fit: "Same view, resized" };
 const CAUTIONS = {
   unfamiliar: "This picture is unlike those the model knows, so the range is wider. Check the heat map.",
   too_small: "Many here are too small to count well. A closer or sharper picture would help.",
@@ -81,9 +82,8 @@ function notes(file) {
     const scaled = (scale) => () => change("PUT", "files/scale", { scale });
     return h("div#problem.note.bad",
       h("p", `${file.error.split(" Give --scale")[0]} How do such pictures differ from the taught ones?`),
-      h("div.buttons",
-        button("#scale-keep.small", "More ground, at the same scale", scaled("keep")),
-        button("#scale-fit.small", "Such a view, at another resolution", scaled("fit"))));
+      h("div.buttons", Object.entries(SCALES).map(([scale, text]) => button(`#scale-${scale}.small`, text, scaled(scale)))),
+      h("p.hint", "If they show something else, choose another model at the top."));
   }
   if (file.error) return h("p#problem.note.bad", file.error, " ", button("#again.link", "Count again", () => count(file)));
   if (marks.value(file).checked) {
@@ -196,6 +196,8 @@ export function aboutFile(file, remove) {
       isPending(file) && h("div.progress", bar(file.fraction), button("#stop.small", "Stop", () => change("POST", "files/stop", { ids: [file.id] }))),
       isVideo && h("label.field", "Count every", h("select#every", { value: file.every, onchange: (event) => count(file, { every: Number(event.target.value) }) },
         INTERVALS.map((seconds) => h("option", { value: seconds }, `${seconds} s`)))),
+      file.scale && h("select#scale", { value: file.scale, "aria-label": "Compared with the taught photos", onchange: (event) => count(file, { scale: event.target.value }) },
+        Object.entries(SCALES).map(([scale, text]) => h("option", { value: scale }, text))),
       isVideo && file.size && h("p.hint", "Does it pan over one crowd? ", button("#pan.link", "Get its total", () => startTotal([file.id]))),
       file.rows > 0 && h("p.hint", "Download"),
       file.rows > 0 && h("div.buttons",

@@ -48,10 +48,10 @@ function row(file, shape) {
     h("b.value", zone && zone.text.count),
     button(".plain.remove", "×", () => alter(file, shape, null), { "aria-label": `Remove ${shape.name}` }),
     h("small", notes.filter(Boolean).join(" · ")),
-    shape.kind === "zone" && h("input.area", {
-      type: "number", min: 0, step: "any", placeholder: "m²", value: shape.area ?? "",
+    shape.kind === "zone" && h("label", h("input.area", {
+      type: "number", min: 0, step: "any", placeholder: "Area", value: shape.area ?? "",
       "aria-label": "Area in square metres", onchange: (event) => setArea(file, shape, event.target),
-    }),
+    }), "m²"),
     shape.kind === "line" && button(".plain.turn", "Swap in and out", () => alter(file, shape, { points: shape.points.toReversed() })));
 }
 
