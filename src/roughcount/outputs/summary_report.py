@@ -40,7 +40,7 @@ def _timeline(zones: list[list[Period]], figure: Figure) -> None:
     for hours, colour in zip(zones, cycle(COLOURS)):
         starts = np.array([int(each.start.timestamp()) for each in hours], "datetime64[s]")
         # Each hour is a level from its start to its end.
-        times = np.stack([starts, starts + 3600], axis=1).ravel()
+        times = np.stack([starts, starts + np.timedelta64(1, "h")], axis=1).ravel()
         means, peaks = np.array([(each.mean, each.peak) for each in hours], float).repeat(2, 0).T
         if hours is zones[0]:
             axes.fill_between(times, means, peaks, color=colour, alpha=0.14, linewidth=0)
