@@ -10,7 +10,7 @@ from roughcount.counting.clues import Sight
 from roughcount.counting.ranges import Calibration, Familiarity, Margins, calibrate, conformal
 
 # What a miss costs against the same amount of needless width, at first, and how that rises.
-_MISS_COST, _RAISE, _MOST_ROUNDS = 12.0, 1.25, 8
+_MISS_COST, _RAISE, _MOST_ROUNDS = 12.0, 1.25, 12
 # A new camera may be a little off however clear its people look.
 _LEAST = {"always": 0.3, "count": 0.06}
 
@@ -24,10 +24,11 @@ class Trial:
     """Altered copies are left out together with the set that they come from."""
 
 
-def fit_range(trials: list[Trial]) -> Calibration:
+def fit_range(trials: list[Trial], least_coverage: float) -> Calibration:
     """Quantile regression for each side. A set's misses cost more until it is covered.
 
-    A set is covered when the conformal quantile of its errors lies inside their ranges.
+    A set is covered when its errors' conformal quantile at `least_coverage` is inside their ranges.
+    The cost rises only on the side where the set has more misses.
     """
     features = np.array([each.sight.features for each in trials])
     familiarity = Familiarity.fit(features)
@@ -37,14 +38,23 @@ def fit_range(trials: list[Trial]) -> Calibration:
     errors, least = truth - counts, [_LEAST.get(name, 0) for name in names]
     _, sets, sizes = np.unique([t.set for t in trials], return_inverse=True, return_counts=True)
     # Each set counts the same, and an error counts against the size of its crowd.
-    weights, costs = 1 / sizes[sets] / (counts + 3) ** 0.8, np.full(len(sizes), _MISS_COST)
+    weights, costs = 1 / sizes[sets] / (counts + 3) ** 0.8, np.full((2, len(sizes)), _MISS_COST)
     for _ in range(_MOST_ROUNDS):
-        sides = [_quantile(table, s * errors, weights, costs[sets], least) for s in (-1, 1)]
-        outside = np.maximum(-errors - table @ sides[0], errors - table @ sides[1])
-        uncovered = np.array([conformal(outside[sets == i]) > 1e-6 for i in range(len(sizes))])
-        if not uncovered.any():
+        sides = [
+            _quantile(table, sign * errors, weights, cost[sets], least)
+            for sign, cost in zip((-1, 1), costs, strict=True)
+        ]
+        outside = np.array([-errors - table @ sides[0], errors - table @ sides[1]]) > 1e-6
+        uncovered = [
+            each
+            for each in range(len(sizes))
+            if conformal(outside[:, sets == each].any(axis=0).astype(float), least_coverage)
+        ]
+        if not uncovered:
             break
-        costs[uncovered] *= _RAISE
+        for each in uncovered:
+            below, above = outside[:, sets == each].sum(axis=1)
+            costs[int(above >= below), each] *= _RAISE
     fewer, more = (dict(zip(names, side.round(4), strict=True)) for side in sides)
     fitted = {"margins": Margins(fewer=fewer, more=more), "familiarity": familiarity}
     return calibrate(counts, truth, features).model_copy(update=fitted)

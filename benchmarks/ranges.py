@@ -25,6 +25,11 @@ RESULTS = Path(__file__).with_name("ranges.csv")
 _PART_POWERS = np.linspace(1, 0.3, 15).round(2)
 
 
+def least_coverage(model: Model) -> float:
+    """Of any one set. Holding 90% of its worst sets would widen all `fast`'s ranges by half."""
+    return 0.84 if model.name == "fast" else COVERAGE
+
+
 def trials(model: Model, half: str) -> list[Trial]:
     seen = zip(sights(model, cases(half)), cases(half), strict=True)
     return [Trial(sight, case.count, case.set, case.origin) for sight, case in seen]
@@ -55,7 +60,7 @@ def with_zones(model: Model, calibration: Calibration) -> Calibration:
 
 def fit(model: Model) -> None:
     chosen = trials(model, "choice")
-    calibration = with_zones(model, fit_range(chosen))
+    calibration = with_zones(model, fit_range(chosen, least_coverage(model)))
     calibration = calibration.model_copy(
         update={"turn_weights": model.card.calibration.turn_weights}
     )
@@ -72,7 +77,7 @@ def fit(model: Model) -> None:
 def check(model: Model) -> None:
     chosen, final = trials(model, "choice"), trials(model, "final")
     left_out = {
-        origin: fit_range([each for each in chosen if each.origin != origin])
+        origin: fit_range([each for each in chosen if each.origin != origin], least_coverage(model))
         for origin in dict.fromkeys(each.origin for each in final)
     }
     rows = []

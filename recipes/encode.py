@@ -6,34 +6,45 @@ from torch.nn import functional
 
 from recipes.fitting import precision
 from recipes.places import WORK
-from recipes.windows import Window, draw_window, wanted_maps
+from recipes.windows import Window, draw_window, photos_of, wanted_maps
 from roughcount.files import atomic_file
 from roughcount.learning.allocator import reuse_freed_memory
 from roughcount.learning.encoders import Encoder
 from roughcount.learning.methods.density.network import fit_projection
-from roughcount.learning.methods.density.overview import OverviewNetwork
+from roughcount.learning.methods.density.overview import (
+    KEPT_CHANNELS,
+    MIXED_CHANNELS,
+    OverviewNetwork,
+)
 
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 LEVELS = (2, 5, 8, 11)
 TILE = 280
 AREA = 1_050_000
-WIDTH, HIDDEN = 384, 64
+HIDDEN = 64
 ENCODED = WORK / "encoded"
-WINDOWS = 4400
+WINDOWS = 7000
+# The head overfits crowds first, so the windows from here on show nothing else.
+_FIRST_OF_CROWDS, _DENSE_SHARE = 5100, 0.78
 _SAMPLES = 96
 
 
-def new_network() -> OverviewNetwork:
+def new_network(members: int = 1) -> OverviewNetwork:
     """With the projections that `main` fitted, if it has."""
     torch.manual_seed(0)
-    network = OverviewNetwork(Encoder(BACKBONE, LEVELS, True, TILE), WIDTH, HIDDEN, 1, TILE, True)
+    encoder, width = Encoder(BACKBONE, LEVELS, True, TILE), members * MIXED_CHANNELS + KEPT_CHANNELS
+    network = OverviewNetwork(encoder, width, HIDDEN, members, TILE, True)
     if (WORK / "projections.pt").exists():
         network.load_state_dict(torch.load(WORK / "projections.pt"), strict=False)
     return network
 
 
 def numbered_window(index: int) -> Window:
-    return draw_window(np.random.default_rng([0, index]), 2 * TILE, AREA, TILE)
+    random, photo = np.random.default_rng([0, index]), None
+    if index >= _FIRST_OF_CROWDS:
+        name = "dense" if random.random() < _DENSE_SHARE else "street"
+        photo = name, int(random.integers(len(photos_of(name))))
+    return draw_window(random, 2 * TILE, AREA, TILE, photo)
 
 
 def read(network: OverviewNetwork, index: int) -> tuple[Window, torch.Tensor, torch.Tensor]:

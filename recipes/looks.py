@@ -6,19 +6,12 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
+from roughcount.learning.data.transforms import relight
+
 
 def recolour(image: Image.Image, random: Generator, thermal: bool) -> Image.Image:
     """Depends on `random` alone, so that a window and its surroundings can be changed alike."""
-    gamma = np.exp(random.uniform(-0.25, 0.25))
-    gains = np.exp(random.uniform(-0.15, 0.1) + random.uniform(-0.05, 0.05, 3))
-    light, haze = random.random(), 0.0
-    if light < 0.1:
-        lamps = np.exp(random.uniform(-0.6, 0.15, 3))
-        gamma, gains = gamma * random.uniform(1.1, 1.8), gains * lamps * random.uniform(0.3, 0.9)
-    elif light < 0.14:
-        haze = random.uniform(0.15, 0.5)
-    curves = (1 - haze) * gains[:, None] * np.linspace(0, 1, 256) ** gamma + 0.7 * haze
-    image = image.point((255 * curves).clip(0, 255).round().astype(int).ravel().tolist())
+    image = relight(image, random)
     colour = random.random()
     if thermal and colour < 0.2:
         return ImageOps.invert(image)
@@ -50,6 +43,22 @@ def wear(image: Image.Image, random: Generator, finest_head: float) -> Image.Ima
     if focus < 0.32:
         return ImageEnhance.Sharpness(image).enhance(random.uniform(1.5, 3))
     return _compressed(image, random.integers(10, 60)) if focus < 0.38 else image
+
+
+def poor_copy(pixels: np.ndarray, head_sizes: np.ndarray, random: Generator) -> np.ndarray:
+    """Now and then, in stranger colours or from a smaller copy than `recolour` and `wear` give."""
+    image = Image.fromarray(pixels)
+    if random.random() < 0.2:
+        mix = np.eye(3) + random.normal(0, 0.2, (3, 3))
+        mix = np.column_stack([mix / mix.sum(axis=1, keepdims=True).clip(min=0.8), np.zeros(3)])
+        image = image.convert("RGB", tuple(mix.ravel()))
+        image = ImageEnhance.Contrast(image).enhance(random.uniform(0.5, 1.4))
+    if random.random() < 0.15:
+        head = np.median(head_sizes) if len(head_sizes) else np.inf
+        shrink = min(max(random.uniform(0.3, 0.65), 2.2 / head), 1.0)
+        small = image.resize([round(shrink * side) for side in image.size])
+        image = _compressed(small, random.integers(55, 90)).resize(image.size)
+    return np.array(image)
 
 
 def _compressed(image: Image.Image, quality: int) -> Image.Image:

@@ -20,9 +20,7 @@ _RIDGE = 0.004
 
 
 def encoded_features(numbers: list[int]) -> torch.Tensor:
-    network = encode.new_network()
-    state = torch.load(train_bundled.CHECKPOINT)["network"]
-    train_bundled.trained_part(network).load_state_dict(state)
+    network = train_bundled.joined_members()
     with torch.no_grad(), precision():
         windows = (torch.load(encode.ENCODED / f"{each}.pt")[1][None].float() for each in numbers)
         return torch.cat([network.projection(each).float().mean(dim=(1, 2)) for each in windows])

@@ -1,4 +1,4 @@
-"""Turns a trained network into a model folder, whose range `recipes.calibrate` then fits.
+"""Turns a trained network into a model folder, whose range `benchmarks.ranges` then fits.
 
 python -m recipes.package bundled|fast FOLDER
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
 from recipes import encode, train_bundled, train_fast
 from recipes.places import FIRST_MODEL
@@ -28,6 +29,8 @@ NOTES = (
     "CC BY 4.0), BAV classroom (CC BY 4.0) and HIT-UAV (Suo et al.; CC BY 4.0); photos without "
     "people (model-labelled); and scenes composed from these. docs/models.md has the credits."
 )
+# `fast` starts from a specialist in dense crowds. This step back keeps more of that (WiSE-FT).
+_BACK_TO_THE_START = 0.15
 
 
 def samples(side: int, number: int) -> list[np.ndarray]:
@@ -35,13 +38,14 @@ def samples(side: int, number: int) -> list[np.ndarray]:
 
 
 def bundled() -> tuple[torch.nn.Module, dict, Settings, Preprocessing]:
-    network, state = encode.new_network(), torch.load(train_bundled.CHECKPOINT)
-    train_bundled.trained_part(network).load_state_dict(state["network"])
+    network = train_bundled.joined_members()
+    states = [torch.load(each.checkpoint) for each in train_bundled.MEMBERS]
+    state = {name: sum(each[name] for each in states) for name in ("step", "cpu_seconds")}
     settings = Settings(
         backbone=encode.BACKBONE,
         levels=encode.LEVELS,
         tile=encode.TILE,
-        width=encode.WIDTH,
+        width=network.heads.hidden.in_features,
         hidden=encode.HIDDEN,
         min_megapixels=encode.AREA / 1e6,
         max_megapixels=encode.AREA / 1e6,
@@ -54,13 +58,18 @@ def bundled() -> tuple[torch.nn.Module, dict, Settings, Preprocessing]:
 def fast() -> tuple[torch.nn.Module, dict, Settings, Preprocessing]:
     pupil, state = train_fast.Pupil(), torch.load(train_fast.CHECKPOINT)
     pupil.load_state_dict(state["network"])
+    weights = pupil.network.state_dict()
+    for name, start in load_file(FIRST_MODEL / WEIGHTS).items():
+        weights[name].lerp_(start.float(), _BACK_TO_THE_START)
     first = ModelFolder.open(FIRST_MODEL).card
     return pupil.network, state, Settings(**first.settings), first.preprocessing
 
 
 def main(name: str, folder: Path) -> None:
     network, state, settings, preprocessing = {"bundled": bundled, "fast": fast}[name]()
-    settings = settings.model_copy(update={"members": 1, "int8": True}).completed()
+    settings = settings.model_copy(
+        update={"members": network.heads.members, "int8": True}
+    ).completed()
     folder.mkdir(parents=True, exist_ok=True)
     export.round_to_stored_precision(network.eval())
     # Label tables hold no sizes, so a model trained from this one could not keep them right.

@@ -4,6 +4,7 @@ python -m recipes.train_fast [STEP TO STOP AT]
 """
 
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,10 +16,11 @@ from torch.nn import functional
 
 from recipes import encode
 from recipes.fitting import fit, map_loss, precision
-from recipes.looks import recolour, wear
+from recipes.looks import poor_copy, recolour, wear
 from recipes.places import FIRST_MODEL, WORK
+from recipes.quick_blocks import quicken
 from recipes.textures import printed
-from recipes.windows import SOURCES, draw_window, photos_of, wanted_maps
+from recipes.windows import SOURCES, draw_window, photos_of, plain_window, wanted_maps
 from roughcount.counting.folder import WEIGHTS
 from roughcount.learning.allocator import reuse_freed_memory
 from roughcount.learning.encoders import Encoder
@@ -31,25 +33,47 @@ AREA = 800_000
 CHECKPOINT = WORK / "fast.pt"
 TAUGHT = WORK / "taught"
 """Unlabelled photos with `bundled`'s maps, from `recipes.label`."""
-STEPS = 7900
-# From the second stage: DINOv2's features, photos that fooled it, and a falling rate.
-_SECOND_STAGE = 2000
-# From the third: `bundled`'s maps.
-_THIRD_STAGE = 5000
-# From the fourth: printed cloth, which looks like a far crowd to so small a network.
-_FOURTH_STAGE = 6500
-# The last has less cloth, and larger windows, to win back accuracy on crowds.
-_LAST_STAGE = 7300
-# The share of the peak rate at these steps, and a straight line between them.
-_SCHEDULE = {
-    -1: 0, 99: 1, 750: 1, 6499: 0.08, _FOURTH_STAGE: 0.22, 7299: 0, _LAST_STAGE: 0.1, STEPS: 0,
-}  # fmt: skip
+STEPS = 14_300
 _RATE = 4e-4
-_BATCHES = ((256, 8), (256, 8), (384, 4))
-_STRICTNESS = 2.0
+# The side and the number of a step's windows.
+_SMALL, _LARGE = (256, 8), (384, 4)
+_FOLLOWED_WINDOWS = 4400
+_FIXED_KERNELS_FROM = 7900
 _FEATURES, _FEATURE_WEIGHT = 96, 4.0
 # 28 cells of this network, and 32 of DINOv2's.
 _SHARED_SIDE = 448
+
+
+@dataclass(frozen=True)
+class Stage:
+    rates: dict[int, float]
+    """The share of the peak rate at these steps, and a straight line between them."""
+    strictness: float = 2.0
+    """Above zero, it also follows DINOv2's features and returns to photos that fooled it."""
+    taught: bool = True
+    """One window of each step has `bundled`'s map."""
+    cloth_every: int = 0
+    """Printed cloth looks like a far crowd to so small a network."""
+    batches: tuple[tuple[int, int], ...] = (_SMALL, _SMALL, _LARGE)
+    hard_crowds: bool = False
+    """More dense crowds, and poorer copies of all windows."""
+    plain_crowds: bool = False
+    """Half of the steps show dense crowds unaltered, to win back accuracy on them."""
+
+
+_STAGES = {
+    0: Stage({-1: 0, 99: 1, 750: 1, 6499: 0.08}, strictness=0, taught=False),
+    2000: Stage({750: 1, 6499: 0.08}, taught=False),
+    5000: Stage({750: 1, 6499: 0.08}),
+    6500: Stage({6500: 0.22, 7299: 0}, cloth_every=1),
+    7300: Stage({7300: 0.1, 7900: 0}, cloth_every=4, batches=(_LARGE,)),
+    7900: Stage({7899: 0, 7999: 0.45, 12_900: 0}, 1.25, cloth_every=4, hard_crowds=True),
+    12_900: Stage({12_899: 0, 12_949: 0.2, STEPS: 0}, cloth_every=4, plain_crowds=True),
+}
+
+
+def stage_at(step: int) -> Stage:
+    return _STAGES[max(first for first in _STAGES if first <= step)]
 
 
 def new_network() -> DensityNetwork:
@@ -72,24 +96,41 @@ class Pupil(nn.Module):
         self.register_buffer("false_counts", torch.zeros(len(self.photos)))
 
     def forward(self, step: int, random: Generator) -> torch.Tensor:
-        first_stage = step < _SECOND_STAGE
-        if not first_stage and step % 4 == 0:
+        stage = stage_at(step)
+        if step >= _FIXED_KERNELS_FROM:
+            quicken(self.network)
+        if stage.plain_crowds and step % 4 >= 2:
+            side, number = _LARGE
+            windows = [plain_window(random, side, AREA, x) for x in _crowds(random, number)]
+            lessons = [(each.pixels, wanted_maps(each, self.network.stride)) for each in windows]
+            return self._loss(lessons, stage.strictness)[0]
+        if stage.strictness and step % (8 if stage.plain_crowds else 4) == 0:
             return self._follow_encoder(step, random)
-        side, number = _BATCHES[step % len(_BATCHES) if step < _LAST_STAGE else -1]
+        side, number = stage.batches[step % len(stage.batches)]
         asked = [None] * number
-        if not first_stage:
+        if stage.strictness:
             weights = self.false_counts.double().clamp(max=9).numpy() + 1e-3
             for slot in range(number // 4):
                 asked[slot] = self.photos[random.choice(len(weights), p=weights / weights.sum())]
+        if stage.hard_crowds:
+            asked[-number // 4 :] = _crowds(random, number // 4, 0.6)
         windows = [draw_window(random, side, AREA, photo=each) for each in asked]
-        lessons = [(each.pixels, wanted_maps(each, self.network.stride)) for each in windows]
-        if step >= _THIRD_STAGE:
+        lessons = [
+            (
+                poor_copy(each.pixels, each.heads[:, 2], random)
+                if stage.hard_crowds
+                else each.pixels,
+                wanted_maps(each, self.network.stride),
+            )
+            for each in windows
+        ]
+        if stage.taught:
             lessons.append(self._taught(side, random))
-        if step >= _FOURTH_STAGE and (step < _LAST_STAGE or step % 4 == 1):
+        if stage.cloth_every and (step - 1) % stage.cloth_every == 0:
             lessons += [_with_cloth(*each, random) for each in lessons[-1 - number // 4 : -1]]
-        if first_stage:
-            return self._loss(lessons, 0)[0]
-        loss, maps, _ = self._loss(lessons, _STRICTNESS)
+        loss, maps, _ = self._loss(lessons, stage.strictness)
+        if not stage.strictness:
+            return loss
         for window, count in zip(windows, maps.detach().sum(dim=(1, 2)), strict=False):
             place = self.photos.index((window.source, window.photo))
             # A crowd's photo is no example of a false one, even where its window is empty.
@@ -107,7 +148,7 @@ class Pupil(nn.Module):
     def _follow_encoder(self, step: int, random: Generator) -> torch.Tensor:
         """A count says nothing of what an empty window holds. DINOv2's features do."""
         lessons, features = [], []
-        for index in random.integers(min(step * 2 // 3, encode.WINDOWS), size=3):
+        for index in random.integers(min(step * 2 // 3, _FOLLOWED_WINDOWS), size=3):
             window = encode.numbered_window(index)
             top, left = 112 * random.integers(2, size=2)
             ours, theirs = (
@@ -117,7 +158,7 @@ class Pupil(nn.Module):
             pixels = window.pixels[top : top + _SHARED_SIDE, left : left + _SHARED_SIDE]
             lessons.append((pixels, wanted_maps(window, 16)[:, *ours]))
             features.append(torch.load(encode.ENCODED / f"{index}.pt")[1][*theirs, :_FEATURES])
-        loss, maps, cells = self._loss(lessons, _STRICTNESS)
+        loss, maps, cells = self._loss(lessons, stage_at(step).strictness)
         wanted = torch.stack(features).float().movedim(-1, 1)
         wanted = functional.interpolate(wanted, maps.shape[1:], mode="bilinear").movedim(1, -1)
         return loss + _FEATURE_WEIGHT * functional.mse_loss(self.to_features(cells), wanted)
@@ -129,6 +170,12 @@ class Pupil(nn.Module):
         image = Image.fromarray(pixels[16 * row :, 16 * column :][:side, :side])
         image = wear(recolour(image, random, thermal=False), random, 8)
         return np.array(image), wanted[:, row : row + cells, column : column + cells]
+
+
+def _crowds(random: Generator, number: int, power: float = 0.3) -> list[tuple[str, int]]:
+    """Dense photos, drawn by their counts to this power."""
+    sizes = np.array([len(each.heads) for each in photos_of("dense")]) ** power
+    return [("dense", each) for each in random.choice(len(sizes), number, p=sizes / sizes.sum())]
 
 
 def _with_cloth(
@@ -146,7 +193,8 @@ def _with_cloth(
 
 def main(stop: int = STEPS) -> None:
     def rate_factor(step: int) -> float:
-        return float(np.interp(step, list(_SCHEDULE), list(_SCHEDULE.values())))
+        rates = stage_at(step).rates
+        return float(np.interp(step, list(rates), list(rates.values())))
 
     pupil = Pupil()
     optimisers = muon_and_adamw(pupil.network.parameters(), _RATE, 0.02)

@@ -110,6 +110,23 @@ def draw_window(
     return Window(name, places[0], turns, pixels, heads, overview[0] if overview else None, place)
 
 
+def plain_window(random: Generator, side: int, area: float, photo: tuple[str, int]) -> Window:
+    """A square of a photo as it would be counted: only mirrored, and at nearly its own size."""
+    each = photos_of(photo[0])[photo[1]]
+    image = each.open()
+    scale = random.uniform(0.93, 1.08) * min(math.sqrt(area / image.width / image.height), 2)
+    scale = max(scale, side / min(image.size) + 1e-6)
+    length = np.full(2, side / scale)
+    corner = _corner(each.heads, np.array(image.size), length, random)
+    box = (*corner, *np.minimum(corner + length, image.size))
+    pixels = np.array(image.resize((side, side), Image.Resampling.BICUBIC, box))
+    heads = (each.heads - (*corner, 0)) * scale
+    heads = heads[((heads[:, :2] >= 0) & (heads[:, :2] < side)).all(axis=1)]
+    if random.random() < 0.5:
+        pixels, heads[:, 0] = pixels[:, ::-1], side - heads[:, 0]
+    return Window(*photo, 0, pixels, heads, None, np.array([0.0, 0, 1, 1]))
+
+
 def _picture(
     name: str, places: np.ndarray, random: Generator, side: int, area: float
 ) -> tuple[Image.Image, Heads, NDArray[np.float64]]:

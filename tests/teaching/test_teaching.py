@@ -109,7 +109,7 @@ def test_without_a_gain_the_counts_are_the_bases(teach, base, tmp_path):
     assert count(result, (33, BLACK)).count == 33
 
 
-def test_the_quick_base_is_chosen_unless_the_other_is_clearly_better(base, reds, tmp_path):
+def test_the_quick_base_is_chosen_where_both_count_alike(base, reds, tmp_path):
     dull = write_base(tmp_path / "dull", sees_colour=False)
     teacher = Teacher(tmp_path / "encoded", [dull, base])
     plain = scenes(tmp_path / "plain", RED, WHITE)

@@ -17,7 +17,6 @@ from roughcount.counting.turning import set_upright
 from roughcount.counting.views import Reading, assemble, pieces
 from roughcount.counting.zoom import zoom_in
 from roughcount.errors import ModelError
-from roughcount.inputs.faults import is_blank
 from roughcount.inputs.photos import PhotoSource, Size
 
 # Cautions are for the few pictures that deserve them: far beyond the usual, or mostly too small.
@@ -66,9 +65,6 @@ class Model:
 
     def finish(self, photo: PhotoSource, view: Pixels, size: Size, first: Reading) -> Estimate:
         """Zoom in where it is needed, and give the spread."""
-        if is_blank(view):
-            empty = CountMap(np.zeros_like(first.cells), size)
-            return Estimate(empty, blackout=True, model=self.name)
         return self.estimate(self.look_closer(photo, view, size, first))
 
     def look_closer(self, photo: PhotoSource, view: Pixels, size: Size, first: Reading) -> Sight:

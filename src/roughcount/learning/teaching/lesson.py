@@ -14,8 +14,10 @@ from roughcount.learning.held_out import HeldOut, Verdict, allow_for_seen, remar
 from roughcount.learning.split import Example
 from roughcount.learning.teaching.trials import Fit, Split, Trial, as_good, losses
 
-# In standard errors: how far behind the best a plainer fit, or a quicker base, may be.
-_PLAINER, _QUICKER = 0.5, 1.0
+# In standard errors: how far behind the best a plainer fit may be.
+_PLAINER = 0.5
+# Rough guesses hide real gaps between bases, so a quicker one that is behind must count alike.
+_ALIKE = 0.05
 # The standard deviation of a guess that is off by up to a fifth.
 _GUESS_ERROR = 0.115
 _MOST_BLAMED_ON_GUESSES = 0.5
@@ -65,17 +67,7 @@ def conclude(by_base: Sequence[Sequence[Trial]], split: Split) -> Lesson:
 
     finalists = [plainest(trials) for trials in by_base]
     leader = min(finalists, key=lambda each: losses(scored[each]).mean())
-    untaught = {each.encoder: own for each, own in scored.items() if each.fit is Fit.NONE}
-    chosen = next(
-        each
-        for each in finalists
-        if each is leader
-        # Speed is no reason to end up worse than without any teaching.
-        or (
-            as_good(scored[each], scored[leader], _QUICKER)
-            and as_good(scored[each], untaught.get(leader.encoder, scored[each]), 0)
-        )
-    )
+    chosen = next(each for each in finalists if _gap(scored[each], scored[leader]) <= _ALIKE)
 
     encoder, judged = chosen.encoder, scored[chosen]
     gain = (1.0 if chosen.head else chosen.level) * (1.0 if chosen.fit is Fit.NONE else fix.gain)
@@ -86,6 +78,7 @@ def conclude(by_base: Sequence[Sequence[Trial]], split: Split) -> Lesson:
         remarks.append(remark)
     suspects = best.held_out if chosen.fit is Fit.NONE else chosen.held_out
     remarks += remarks_on_labels(split.training, suspects, calibration, fix)
+    untaught = {each.encoder: own for each, own in scored.items() if each.fit is Fit.NONE}
     before = untaught.get(encoder)
     scores = judged.scores(constant, before.mae if before else None)
     # What was validated on the first pass may zoom only if these photos needed none.
@@ -101,6 +94,11 @@ def knows_them(untaught: HeldOut, constant: float) -> bool:
     """Whether a base counts these things at all: better than a constant, or within a half."""
     errors = Errors.between(constant, untaught.labels).mae, float(untaught.labels.mean()) / 2
     return untaught.mae < max(errors)
+
+
+def _gap(one: HeldOut, other: HeldOut) -> float:
+    """The mean difference between their counts, as a share of the mean count."""
+    return float(np.abs(one.counts - other.counts).mean() / (other.counts.mean() + 1e-9))
 
 
 def _calibration(held_out: HeldOut, fix: Correction) -> Calibration:

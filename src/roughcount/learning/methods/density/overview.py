@@ -13,7 +13,8 @@ from roughcount.learning.methods.density.network import DensityNetwork
 
 _TILE_CHANNELS = 384
 _OVERVIEW_CHANNELS = 96
-_MIXED_CHANNELS = 128
+MIXED_CHANNELS = 128
+KEPT_CHANNELS = 256
 _BLOCKS = 4
 
 
@@ -38,20 +39,27 @@ class Block(nn.Module):
 class Mixer(nn.Module):
     """Lets each cell see its neighbours, across the edges of tiles too.
 
-    The rest of `width` is the tile's strongest components, unchanged: they know of much besides
-    people, which teaching needs.
+    The last channels are the tile's strongest components, unchanged: they know of much besides
+    people, which teaching needs. A wider mixer has several stacks of blocks side by side.
     """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self._kept = width - _MIXED_CHANNELS
-        self.layers = nn.Sequential(
-            nn.Linear(_TILE_CHANNELS + _OVERVIEW_CHANNELS, _MIXED_CHANNELS),
-            *(Block(_MIXED_CHANNELS) for _ in range(_BLOCKS)),
-        )
+        stacks = max(1, (width - KEPT_CHANNELS) // MIXED_CHANNELS)
+        self._kept = width - stacks * MIXED_CHANNELS
+        self.layers = _stack()
+        self.others = nn.ModuleList(_stack() for _ in range(stacks - 1))
 
     def forward(self, cells: torch.Tensor) -> torch.Tensor:
-        return torch.cat([self.layers(cells), cells[..., : self._kept]], dim=-1)
+        mixed = [stack(cells) for stack in (self.layers, *self.others)]
+        return torch.cat([*mixed, cells[..., : self._kept]], dim=-1)
+
+
+def _stack() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(_TILE_CHANNELS + _OVERVIEW_CHANNELS, MIXED_CHANNELS),
+        *(Block(MIXED_CHANNELS) for _ in range(_BLOCKS)),
+    )
 
 
 class OverviewNetwork(DensityNetwork):
