@@ -12,80 +12,82 @@ import csv
 import fnmatch
 import json
 import os
+import resource
 import statistics
+import subprocess
 import sys
-from itertools import groupby
 from pathlib import Path
 
-import together
 from measuring import COMMAND, hardware, run_measured
-from runs import LABELS_SEEN, ROOT, RUNS, WORK, Run, table
+from runs import DISTIL, DISTILLED, LABELS_SEEN, ROOT, RUNS, WORK, Run, table
 
-import roughcount
 from roughcount.counting.folder import ModelFolder
 from roughcount.files import atomic_file
 
 RESULTS = ROOT / "benchmarks/results.csv"
+COSTS = ("minutes", "cpu_minutes", "peak_mb", "hardware")
 
 
-def family(run: Run) -> str:
-    return run.follows or run.name
+def cpu_minutes() -> float:
+    """Of all the commands that have ended so far."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (usage.ru_utime + usage.ru_stime) / 60
 
 
 def trained(run: Run) -> tuple[Path, dict[str, str]]:
     """The run's model, and what training it took."""
     model, cost = WORK / run.name, WORK / f"{run.name}.json"
+    if DISTILLED in run.options and not Path(DISTILLED).exists():
+        photos = Path(os.environ["ROUGHCOUNT_DATA"]).glob("shanghaitech/*/train_data/images")
+        subprocess.run([*COMMAND, "distil", *sorted(photos), *DISTIL.split()], check=True)
     if not cost.exists():
-        shares = any(each.follows == family(run) for each in RUNS)
-        encoded = WORK / f"{family(run)}.encoded"
+        family = run.follows or run.name
+        encoded = WORK / f"{family}.encoded"
+        shares = any(each.follows == family for each in RUNS)
         os.environ["ROUGHCOUNT_CACHE"] = str(encoded) if shares else ""
-        # With the encoding already done, the time would say nothing.
-        timed = not encoded.exists()
+        # With some of the work already done, the time would say nothing.
+        timed = not encoded.exists() and not model.with_name(f"{run.name}.training").exists()
         arguments = [table(run.data, run.labels, "train"), "--output", model, "--overwrite"]
+        before = cpu_minutes()
         seconds, megabytes = run_measured([*COMMAND, "train", *arguments, *run.options.split()])
-        # The card's clock also holds the time before an interruption.
-        minutes = max(seconds / 60, ModelFolder.open(model).card.history[-1].minutes)
-        taken = {"minutes": f"{minutes:.1f}", "peak_mb": f"{megabytes:.0f}", "hardware": hardware()}
-        cost.write_text(json.dumps(taken if timed else {}))
+        taken = f"{seconds / 60:.1f}", f"{cpu_minutes() - before:.1f}", f"{megabytes:.0f}"
+        costs = dict(zip(COSTS, (*taken, hardware()), strict=True))
+        cost.write_text(json.dumps(costs if timed else {}))
     return model, json.loads(cost.read_text())
 
 
-def rows_of(run: Run, counter: roughcount.Counter, cost: dict[str, str]) -> list[dict[str, str]]:
-    rows = []
-    for data in (run.data, *run.also_tested_on):
-        result = roughcount.evaluate(table(data, run.labels, "test"), counter)
-        if result.failures:
-            sys.exit("\n".join(result.failures.values()))
-        scores = vars(result.scores) | {
-            "mean_count": statistics.mean(each.label for each in result.predictions),
-            "half_width": statistics.median(
-                (each.high - each.low) / 2 / max(each.count, 1) for each in result.predictions
-            ),
-        }
-        rows.append(
-            {
-                "run": run.name,
-                "labels_seen": LABELS_SEEN[run.labels],
-                "train_options": run.options,
-                **{name: cost.get(name, "") for name in ("minutes", "peak_mb", "hardware")},
-                "steps": str(counter.card.history[-1].steps),
-                "tested_on": data,
-                "photos": str(scores.pop("photos")),
-                **{name: f"{value:.2f}" for name, value in scores.items()},
-            }
-        )
-    return rows
+def row_of(run: Run, model: Path, cost: dict[str, str]) -> dict[str, str]:
+    counts = WORK / f"{run.name}.csv"
+    command = [*COMMAND, "evaluate", table(run.data, run.labels, "test"), "--model", model]
+    output = subprocess.check_output([*command, "--format", "json", "--predictions", counts])
+    scores, photos = json.loads(output), list(csv.DictReader(counts.read_text().splitlines()))
+    half_widths = [
+        (float(each["high"]) - float(each["low"])) / 2 / max(float(each["count"]), 1)
+        for each in photos
+    ]
+    return {
+        "run": run.name,
+        "labels_seen": LABELS_SEEN[run.labels.partition("-")[0]],
+        "train_options": run.options,
+        **{name: cost.get(name, "") for name in COSTS},
+        "steps": str(ModelFolder.open(model).card.history[-1].steps),
+        "tested_on": f"{run.data} (held out)" if "-" in run.labels else run.data,
+        "photos": str(scores["photos"]),
+        **{name: f"{scores[name]:.2f}" for name in ("mae", "rmse", "bias", "coverage")},
+        "mean_count": f"{statistics.mean(float(each['label']) for each in photos):.2f}",
+        "half_width": f"{statistics.median(half_widths):.2f}",
+    }
 
 
 def recorded() -> list[dict[str, str]]:
     return list(csv.DictReader(RESULTS.read_text().splitlines())) if RESULTS.exists() else []
 
 
-def record(name: str, new_rows: list[dict[str, str]]) -> None:
+def record(new: dict[str, str]) -> None:
     order = [run.name for run in RUNS]
-    rows = [row for row in recorded() if row["run"] != name] + new_rows
+    rows = [row for row in recorded() if row["run"] != new["run"]] + [new]
     with atomic_file(RESULTS) as scratch, scratch.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(new_rows[0]), lineterminator="\n")
+        writer = csv.DictWriter(file, list(new), lineterminator="\n")
         writer.writeheader()
         writer.writerows(sorted(rows, key=lambda row: order.index(row["run"])))
 
@@ -104,15 +106,16 @@ def main() -> None:
     done = {row["run"] for row in recorded()}
     for run in chosen:
         print(f"{run.name}: {'recorded' if run.name in done else 'not recorded'}", flush=True)
-    owed = [run for run in chosen if arguments.again or run.name not in done]
-    for _, members in groupby([] if arguments.list else owed, family):
-        runs = list(members)
-        for run in runs:
-            if run.name in done:
-                (WORK / f"{run.name}.json").unlink(missing_ok=True)
-        models, costs = zip(*map(trained, runs), strict=True)
-        for run, counter, cost in zip(runs, together.counters(models), costs, strict=True):
-            record(run.name, rows_of(run, counter, cost))
+    if arguments.list:
+        return
+    os.environ["ROUGHCOUNT_DATA"] = str(Path(os.environ["ROUGHCOUNT_DATA"]).resolve())
+    os.chdir(ROOT)  # Some options name files from here.
+    for run in chosen:
+        if run.name in done and not arguments.again:
+            continue
+        if run.name in done:
+            (WORK / f"{run.name}.json").unlink(missing_ok=True)
+        record(row_of(run, *trained(run)))
 
 
 if __name__ == "__main__":

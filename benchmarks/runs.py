@@ -28,8 +28,13 @@ LABELS_SEEN = {
     "few100": "100 photo guesses (5%)",
 }
 DINO = "--backbone vit_small_patch14_dinov2.lvd142m"
-PROGROCC = "--method progrocc --epochs 12"
-SR2_CONVNEXT = "--method sr2 --backbone convnext_atto.d2_in1k"
+TRIAL = {"trial": (120, 50), "glance": (6, 5)}
+"""Labels such as "32-trial" are this many training photos to learn from, and others to score."""
+DISTILLED = "runs/convmlp_s.pth"
+DISTIL = f"--output {DISTILLED} --epochs 1"
+SR2 = "--method sr2"
+CONVMLP = f"{SR2} --set checkpoint={DISTILLED}"
+PROGROCC = "--method progrocc"
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,6 @@ class Run:
     labels: str
     options: str
     """For `train`."""
-    also_tested_on: tuple[str, ...] = ()
     follows: str | None = None
     """The run whose frozen encoder's outputs this one reuses."""
 
@@ -59,44 +63,62 @@ def _guesses(part: str) -> list[Run]:
     return [first, *seeds, *(curves if part == "a" else ())]
 
 
+def _trials(first: Run, changes: dict[str, str], shared: bool = False) -> list[Run]:
+    """`first`, and a run for each change of its settings."""
+    follows = first.name if shared else None
+    return [first] + [
+        replace(
+            first,
+            name=f"{first.name}-{name}",
+            options=" --set ".join([first.options, *change.split()]),
+            follows=follows,
+        )
+        for name, change in changes.items()
+    ]
+
+
 RUNS = [
     *_guesses("a"),
     *_guesses("b"),
-    Run("progrocc-32-a", "a", "32", PROGROCC),
-    *(
-        Run(f"progrocc-32-a-{name}", "a", "32", f"{PROGROCC} {options}", (), "progrocc-32-a")
-        for name, options in {
-            "no-adapter": "--set adapter=false",
-            "flat": "--set adapter=false --set decoding=flat",
-            "equation-5": "--set contrastive_weight=1 --set stage_weight=0",
-        }.items()
+    Run("sr2-32-a", "a", "32", f"{SR2} --epochs 3"),
+    Run("sr2-32-b", "b", "32", f"{SR2} --epochs 2"),
+    Run("sr2-dino-32-a", "a", "32", f"{SR2} {DINO} --epochs 2"),
+    Run("sr2-guess-a", "a", "guess", f"{SR2} --epochs 1"),
+    Run("sr2-convmlp-32-a", "a", "32", f"{CONVMLP} --epochs 2"),
+    Run("sr2-convmlp-32-b", "b", "32", f"{CONVMLP} --epochs 1"),
+    Run("progrocc-32-a", "a", "32", f"{PROGROCC} --epochs 12"),
+    Run("progrocc-32-b", "b", "32", f"{PROGROCC} --epochs 12 --set megapixels=0.17"),
+    *_trials(
+        Run("trial-sr2", "b", "32-trial", f"{SR2} --epochs 1"),
+        {
+            "l1": "region_weight=0",
+            "l1-even": "region_weight=0 crowd_leaning=0",
+            "wide-dilations": "fit_dilations=false",
+        },
     ),
-    Run("progrocc-32-b", "b", "32", "--method progrocc --minutes 10 --set megapixels=0.15"),
-    Run("sr2-32-a", "a", "32", "--method sr2 --minutes 20"),
-    Run("sr2-32-b", "b", "32", "--method sr2 --minutes 8"),
-    Run("sr2-convnext-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 6", ("b",)),
-    Run("sr2-convnext-long-32-a", "a", "32", f"{SR2_CONVNEXT} --minutes 18"),
-    Run("sr2-convnext-32-b", "b", "32", f"{SR2_CONVNEXT} --minutes 6"),
-    *(
-        Run(f"sr2-convnext-32-a-{name}", "a", "32", f"{SR2_CONVNEXT} --minutes 6 {options}")
-        for name, options in {
-            "no-ranking": "--set ranking_weight=0",
-            "no-reasoning": "--set reasoning=false",
-        }.items()
+    *_trials(
+        Run("trial-progrocc", "b", "32-trial", f"{PROGROCC} --epochs 20 --set megapixels=0.17"),
+        {
+            "equation-5": "contrastive_weight=0.2",
+            "no-adapter": "adapter=false",
+            "flat": "adapter=false decoding=flat",
+        },
+        shared=True,
     ),
     *(
-        Run(f"{method}-guess-{part}", part, "guess", f"--method {method} --minutes {minutes}")
-        for method, minutes in (("progrocc", 20), ("sr2", 10))
-        for part in "ab"
+        Run(f"paper-{method}", "b", "32-glance", f"--method {method} --preset paper --epochs 1")
+        for method in ("sr2", "progrocc")
     ),
-    Run("sr2-convnext-guess-a", "a", "guess", f"{SR2_CONVNEXT} --minutes 8"),
 ]
 
 
 def table(data: str, labels: str, split: str) -> Path:
     source = Path(os.environ["ROUGHCOUNT_DATA"])
     folder = WORK / f"{data}-{labels}"
-    if labels in ("few25", "few100"):
+    if labels.partition("-")[2] in TRIAL:
+        if not (folder / "test.csv").exists():
+            _hold_out(data, labels, folder)
+    elif labels in ("few25", "few100"):
         if not (folder / "test.csv").exists():
             _derive(data, labels, folder)
     elif data not in ("a", "b"):
@@ -104,6 +126,16 @@ def table(data: str, labels: str, split: str) -> Path:
     elif not (folder / "test.csv").exists():
         convert(source / f"shanghaitech/part_{data.upper()}", folder, **CONVERSIONS[labels])
     return folder / f"{split}.csv"
+
+
+def _hold_out(data: str, labels: str, folder: Path) -> None:
+    """Both tables from the training split, so that settings can be compared on them."""
+    source, _, size = labels.partition("-")
+    photos, (learned, scored) = read_labels([table(data, source, "train")]), TRIAL[size]
+    order = np.random.default_rng(0).permutation(len(photos))
+    write_labels([photos[each] for each in order[:learned]], folder / "train.csv")
+    exact = read_labels([table(data, "32", "train")])
+    write_labels([exact[each] for each in order[-scored:]], folder / "test.csv")
 
 
 def _derive(data: str, labels: str, folder: Path) -> None:

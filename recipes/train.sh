@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes the two shipped models, in about three hours on one core. Run it again to resume.
+# Makes the two shipped models, in about five hours on one core. Run it again to resume.
 # It needs: pip install -e ".[recipes]", ROUGHCOUNT_DATA and ROUGHCOUNT_FIELD (see places.py).
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -184,6 +184,17 @@ def test_every_part_gets_a_gradient(tiles, tmp_path, ablation):
     assert not set.intersection(*idle)
 
 
+def test_a_frozen_transformer_still_learns_in_its_last_third(tiles, tmp_path):
+    settings = TINY | {"backbone": "test_vit", "pretrained": False}
+    learner = start_learner("sr2", tiles, tmp_path, settings)
+    learner.network.encoder.freeze_slow_parts()
+    learner(batch_of(learner)).backward()
+    transformer = learner.network.encoder.model.model
+    learns = [block.mlp.fc1.weight.grad is not None for block in transformer.blocks]
+    assert learns == [False] * 4 + [True] * 2
+    assert transformer.pos_embed.grad is None
+
+
 @pytest.mark.parametrize("module", ["reasoning", "encoder.convolution_stage"])
 def test_each_module_changes_the_map(module):
     network, _ = sr2_learner.build_network(Settings(**TINY), download=False)

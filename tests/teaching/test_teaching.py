@@ -28,6 +28,7 @@ from roughcount.learning import training
 from roughcount.learning.bias_correction import correction
 from roughcount.learning.budget import Budget
 from roughcount.learning.split import survey
+from roughcount.learning.teaching.lesson import conclude
 from roughcount.learning.teaching.teacher import Teacher
 from roughcount.progress import Progress
 
@@ -115,6 +116,21 @@ def test_the_quick_base_is_chosen_where_both_count_alike(base, reds, tmp_path):
     plain = scenes(tmp_path / "plain", RED, WHITE)
     chosen = [teacher.fit(examples(guessed(each))).trial.encoder.base for each in (reds, plain)]
     assert [each.name for each in chosen] == ["sharp", "dull"]
+
+
+def test_a_stronger_head_must_be_clearly_better(base, reds, tmp_path):
+    lesson = Teacher(tmp_path, [base]).fit(examples(guessed(reds)))
+    weak, errors = lesson.trial, lesson.trial.held_out.labels - lesson.trial.held_out.counts
+    worst = np.abs(errors) == np.abs(errors).max()
+
+    def chosen(mended):
+        held_out = replace(weak.held_out, counts=weak.held_out.counts + mended)
+        strong = replace(weak, strength=2 * weak.strength, held_out=held_out)
+        return conclude([[strong, weak]], lesson.split).trial.strength / weak.strength
+
+    # A gain on one photo is chance. A gain on all of them is not.
+    assert chosen(errors * worst - 0.01 * errors * ~worst) == 1
+    assert chosen(errors) == 2
 
 
 def test_ranges_and_regions_teach_as_guesses_do(teach, reds):

@@ -1,17 +1,21 @@
 """Pretrained timm encoders, as a list of feature maps over uint8 pixels."""
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import timm
 import torch
+from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 
 from roughcount.errors import TrainingError
 
 # timm warns about every classifier weight that a feature extractor leaves unused.
 logging.getLogger("timm").setLevel(logging.ERROR)
+
+_TUNED_SHARE = 1 / 3
 
 
 class Normalise(nn.Module):
@@ -66,7 +70,12 @@ class Encoder(nn.Module):
         return list(self.model(self.normalise(pixels)))
 
     def freeze_slow_parts(self) -> None:
-        """The gradients of large depthwise kernels take a third of a step on a CPU."""
+        """A transformer's first blocks, or large depthwise kernels, whose gradients are dear."""
+        if isinstance(transformer := getattr(self.model, "model", None), VisionTransformer):
+            transformer.requires_grad_(False)
+            transformer.blocks[
+                -math.ceil(_TUNED_SHARE * len(transformer.blocks)) :
+            ].requires_grad_()
         for module in self.modules():
             if isinstance(module, nn.Conv2d) and module.groups > 1 and module.kernel_size[0] > 3:
                 module.weight.requires_grad_(False)

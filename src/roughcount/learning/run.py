@@ -25,6 +25,8 @@ from roughcount.learning.validation import read_held_out, validate
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
 
+# Raise it when the state in a workspace changes its form, so that no run resumes from the old one.
+_STATE_VERSION = 2
 _TEACHER_SHARE = 0.25
 # Another attempt costs several times the one before, and is kept only if it is clearly better.
 _TIME_NEEDED = 3.0
@@ -148,7 +150,14 @@ def _teacher(job: Job, settings: TileSettings) -> ModelFolder | None:
 def _signature(request: Request, settings: str) -> str:
     """Equal for two runs only if one may resume the other."""
     parent = request.parent.card.checksums if request.parent else None
-    options = (request.method, settings, parent, request.seed, len(request.examples))
+    options = (
+        _STATE_VERSION,
+        request.method,
+        settings,
+        parent,
+        request.seed,
+        len(request.examples),
+    )
     digest = hashlib.sha256(repr((options, request.budget.minutes, request.budget.epochs)).encode())
     for example in request.examples + request.validation:
         digest.update(

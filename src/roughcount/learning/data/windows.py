@@ -68,7 +68,8 @@ class WindowSampler:
         windows = []
         while pixels > 0:
             windows.append(window := self.draw(random, side))
-            pixels -= window.size[0] * window.size[1]
+            # Slivers are padded, so a batch of them alone must not grow without bound.
+            pixels -= max(window.size[0] * window.size[1], self.preprocessing.multiple**2 / 4)
         return windows
 
     def quarter(self, window: Window, random: np.random.Generator) -> Window:

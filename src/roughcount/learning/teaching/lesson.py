@@ -14,8 +14,8 @@ from roughcount.learning.held_out import HeldOut, Verdict, allow_for_seen, remar
 from roughcount.learning.split import Example
 from roughcount.learning.teaching.trials import Fit, Split, Trial, as_good, losses
 
-# In standard errors: how far behind the best a plainer fit may be.
-_PLAINER = 0.5
+# In standard errors: how far behind the best a plainer fit may be, and a weaker head.
+_PLAINER, _MILDER = 0.5, 1.0
 # Rough guesses hide real gaps between bases, so a quicker one that is behind must count alike.
 _ALIKE = 0.05
 # The standard deviation of a guess that is off by up to a fifth.
@@ -65,9 +65,16 @@ def conclude(by_base: Sequence[Sequence[Trial]], split: Split) -> Lesson:
         good = (each for each in plain if as_good(scored[each], scored[ranked[0]], _PLAINER))
         return next(good, ranked[0])
 
+    def mildest(trial: Trial) -> Trial:
+        """A weaker head carries over better to later photos."""
+        alike = (x for x in scored if x.encoder is trial.encoder and x.fit is trial.fit)
+        good = (each for each in alike if as_good(scored[each], scored[trial], _MILDER))
+        return min(good, key=lambda each: each.strength or 0)
+
     finalists = [plainest(trials) for trials in by_base]
     leader = min(finalists, key=lambda each: losses(scored[each]).mean())
     chosen = next(each for each in finalists if _gap(scored[each], scored[leader]) <= _ALIKE)
+    chosen = mildest(chosen)
 
     encoder, judged = chosen.encoder, scored[chosen]
     gain = (1.0 if chosen.head else chosen.level) * (1.0 if chosen.fit is Fit.NONE else fix.gain)

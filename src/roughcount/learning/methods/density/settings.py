@@ -1,4 +1,4 @@
-"""The settings of `density`. docs/training.md explains each."""
+"""The settings of `density`. docs/networks.md explains each."""
 
 from typing import Annotated
 
