@@ -122,7 +122,9 @@ def test_snow_and_birds_are_no_crowd(bundled, real_data, name):
 
 def test_the_folder_is_small_and_says_what_it_saw(shipped):
     files = list(shipped.folder.path.iterdir())
-    assert sum(each.stat().st_size for each in files) < 32_000_000
+    # The wheel holds both models, and may have 45 MB.
+    both = shipped.folder.path.parent.glob("*/*")
+    assert sum(each.stat().st_size for each in both) < 42_000_000
     assert not any(b"site-packages" in each.read_bytes() for each in files)
     assert "ShanghaiTech" in shipped.card.history[-1].notes
     assert shipped.card.calibration.margins
