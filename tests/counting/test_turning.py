@@ -23,7 +23,7 @@ WEIGHTS = [(0, 0), (1, 0), (0, -9), (1, -0.1)]
 
 def counted(pixels):
     """Knows upright by a bright top left corner, and cannot tell left from right."""
-    return Reading(np.float32(pixels[..., 0]), np.array([0 if pixels[0, 0, 0] else 5]))
+    return Reading(np.float32(pixels[..., 0]), np.array([-5 if pixels[0, 0, 0] else 5]))
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,14 @@ def test_a_picture_with_people_is_turned_until_it_looks_upright(turns, people, p
     _, reading = set_upright(lambda p: seen.append(p) or counted(p), WEIGHTS, view, counted(view))
     assert len(seen) == passes
     assert np.array_equal(reading.cells, view[..., 0])
+
+
+def test_a_way_that_looks_a_little_upright_gives_way_to_a_better_one():
+    def network(pixels):
+        looks = -2 if pixels[0, 0, 0] else -0.5 if pixels[-1, -1, 0] else 5
+        return Reading(np.float32(pixels[..., 0]), np.array([looks]))
+
+    upright = np.zeros((2, 3, 3), np.uint8)
+    upright[0, 0] = 9
+    view = np.rot90(upright, 3)
+    assert set_upright(network, WEIGHTS, view, network(view))[1].features == [-2]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.views import Network, Reading
@@ -12,6 +13,8 @@ Weights = Sequence[Sequence[float]]
 
 # Most pictures are upright, so another way must win by this much, in log odds.
 _SURE = 1.0
+# Upside down can look a little upright, so the search ends early only beyond these log odds.
+_CLEARLY = 3.0
 # It is the people who show which way is up.
 _FEWEST_PEOPLE = 2
 
@@ -21,21 +24,29 @@ def set_upright(
 ) -> tuple[Network, Reading]:
     """The network to count with, and its reading of `view`, given the `first` as it lies.
 
-    A picture that does not look upright is turned the likeliest ways until it does.
+    A picture that does not look upright is turned the likeliest ways until it clearly does, or
+    else the most upright way wins.
     """
-    if weights and first.cells.sum() >= _FEWEST_PEOPLE and (ways := _ways(weights, first))[0]:
-        for turns in filter(None, ways):
-            turned = turning_back(network, turns)
-            if _ways(weights, reading := turned(view))[0] == 0:
-                return turned, reading
-    return network, first
+    best, most = (network, first), -_SURE
+    if weights and first.cells.sum() >= _FEWEST_PEOPLE and _uprightness(weights, first) < most:
+        for turns in 1 + np.argsort(-_scores(weights, first)[1:]):
+            turned = turning_back(network, int(turns))
+            if (odds := _uprightness(weights, reading := turned(view))) > most:
+                best, most = (turned, reading), odds
+            if most > _CLEARLY:
+                break
+    return best
 
 
-def _ways(weights: Weights, reading: Reading) -> list[int]:
-    """The numbers of turns that the picture may have had, the likeliest first."""
-    scores = np.array(weights) @ np.append(reading.features, [1.0])
-    scores[0] += _SURE
-    return [int(turns) for turns in np.argsort(-scores)]
+def _scores(weights: Weights, reading: Reading) -> NDArray[np.float64]:
+    """How likely each number of turns is, in logarithms."""
+    return np.asarray(np.array(weights) @ np.append(reading.features, [1.0]))
+
+
+def _uprightness(weights: Weights, reading: Reading) -> float:
+    """The log odds of upright against the likeliest other way."""
+    upright, *others = _scores(weights, reading)
+    return float(upright - max(others))
 
 
 def turning_back(network: Network, turns: int) -> Network:
