@@ -53,7 +53,7 @@ def main(folder: Path) -> None:
         draw_tables(folder)
     model = folder / "model"
     train = [*COMMAND, "train", folder / "guesses.csv", "--output", model, "--overwrite"]
-    seconds, _ = run_measured([*train, "--method", "density"])
+    seconds, _ = run_measured(train)
     counter = roughcount.load(model)
     predictions = roughcount.evaluate(folder / "test.csv", counter).predictions
     counts, labels = np.array([(each.count, each.label) for each in predictions]).T

@@ -1,4 +1,3 @@
-import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from support.crowds import ground, red_map, scattered, with_heads
 from roughcount.analysis.lines import LineCounter
 from roughcount.core.line_drawing import draw_lines
 from roughcount.errors import InputError
-from roughcount.inputs.zones import parse_zones
+from roughcount.inputs.zones import zones_in
 
 SIZE = (400, 120)
 UPWARDS = [(200, 120), (200, 0)]  # In is to the right.
@@ -114,7 +113,7 @@ def test_the_arrow_points_in(line, side):
 
 def test_a_file_may_hold_lines_alone():
     content = {"size": SIZE, "lines": {"gate": {"points": UPWARDS}}}
-    zones = parse_zones(json.dumps(content).encode(), "zones.json")
+    zones = zones_in(content, "zones.json")
     assert (zones.zones, list(zones.lines["gate"].points)) == ({}, UPWARDS)
 
 
@@ -130,4 +129,4 @@ def test_a_file_may_hold_lines_alone():
 )
 def test_a_bad_line_is_refused(content, message):
     with pytest.raises(InputError, match=message):
-        parse_zones(json.dumps({"size": SIZE, **content}).encode(), "zones.json")
+        zones_in({"size": SIZE, **content}, "zones.json")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.ink import squares
 
 from roughcount.errors import InputError
-from roughcount.inputs.zones import parse_zones
+from roughcount.inputs.zones import read_zones
 
 
 def box(left, top, right, bottom, **more):
@@ -63,10 +63,9 @@ def test_another_shape_is_refused(ink):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_a_file_from_any_editor_reads_the_same(encoding):
-    assert list(parse_zones(content({"Süd": box(0, 0, 9, 9)}).encode(encoding), "z").zones) == [
-        "Süd"
-    ]
+def test_a_file_from_any_editor_reads_the_same(encoding, tmp_path):
+    (file := tmp_path / "zones.json").write_text(content({"Süd": box(0, 0, 9, 9)}), encoding)
+    assert list(read_zones(file).zones) == ["Süd"]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +84,7 @@ def test_a_file_from_any_editor_reads_the_same(encoding):
         (content({"a": box(0, 0, 0.5, 1)}), "in pixels"),
     ],
 )
-def test_a_bad_file_says_what_is_wrong(text, message):
+def test_a_bad_file_says_what_is_wrong(text, message, tmp_path):
+    (file := tmp_path / "zones.json").write_text(text)
     with pytest.raises(InputError, match=message):
-        parse_zones(text.encode(), "zones.json")
+        read_zones(file)

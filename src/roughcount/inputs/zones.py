@@ -76,10 +76,6 @@ def read_zones(path: Path) -> Zones:
     return zones_in(read_json(path), str(path))
 
 
-def parse_zones(data: bytes, name: str) -> Zones:
-    return zones_in(parse_json(data, name), name)
-
-
 def read_json(path: Path) -> Any:
     try:
         with path.open("rb") as file:
