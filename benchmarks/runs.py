@@ -34,6 +34,7 @@ DISTILLED = "runs/convmlp_s.pth"
 DISTIL = f"--output {DISTILLED} --epochs 1"
 SR2 = "--method sr2"
 CONVMLP = f"{SR2} --set checkpoint={DISTILLED}"
+TAUGHT = "--set teacher=runs/density-guess-a"
 PROGROCC = "--method progrocc"
 
 
@@ -80,10 +81,11 @@ def _trials(first: Run, changes: dict[str, str], shared: bool = False) -> list[R
 RUNS = [
     *_guesses("a"),
     *_guesses("b"),
-    Run("sr2-32-a", "a", "32", f"{SR2} --epochs 3"),
+    Run("sr2-32-a", "a", "32", f"{SR2} --epochs 2"),
     Run("sr2-32-b", "b", "32", f"{SR2} --epochs 2"),
     Run("sr2-dino-32-a", "a", "32", f"{SR2} {DINO} --epochs 2"),
     Run("sr2-guess-a", "a", "guess", f"{SR2} --epochs 1"),
+    Run("sr2-dino-guess-a", "a", "guess", f"{SR2} {DINO} --epochs 2 {TAUGHT}"),
     Run("sr2-convmlp-32-a", "a", "32", f"{CONVMLP} --epochs 2"),
     Run("sr2-convmlp-32-b", "b", "32", f"{CONVMLP} --epochs 1"),
     Run("progrocc-32-a", "a", "32", f"{PROGROCC} --epochs 12"),
@@ -94,12 +96,17 @@ RUNS = [
             "l1": "region_weight=0",
             "l1-even": "region_weight=0 crowd_leaning=0",
             "wide-dilations": "fit_dilations=false",
+            "small": "megapixels=0.15",
+            "convmlp": f"checkpoint={DISTILLED}",
+            "convmlp-random": "backbone=convmlp_s",
         },
     ),
     *_trials(
         Run("trial-progrocc", "b", "32-trial", f"{PROGROCC} --epochs 20 --set megapixels=0.17"),
         {
             "equation-5": "contrastive_weight=0.2",
+            "equation-5-slight": "contrastive_weight=0.03",
+            "equation-5-alone": "contrastive_weight=1 stage_weight=0",
             "no-adapter": "adapter=false",
             "flat": "adapter=false decoding=flat",
         },
