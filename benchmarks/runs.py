@@ -34,7 +34,10 @@ DISTILLED = "runs/convmlp_s.pth"
 DISTIL = f"--output {DISTILLED} --epochs 1"
 SR2 = "--method sr2"
 CONVMLP = f"{SR2} --set checkpoint={DISTILLED}"
-TAUGHT = "--set teacher=runs/density-guess-a"
+CLIP = (
+    "--backbone vit_base_patch16_clip_quickgelu_224.openai --set levels=[3,5,7] --set tile=224 "
+    "--set min_megapixels=0.75 --set max_megapixels=0.75"
+)
 PROGROCC = "--method progrocc"
 
 
@@ -81,11 +84,11 @@ def _trials(first: Run, changes: dict[str, str], shared: bool = False) -> list[R
 RUNS = [
     *_guesses("a"),
     *_guesses("b"),
+    *(Run(f"density-clip-guess-{part}", part, "guess", CLIP) for part in "ab"),
     Run("sr2-32-a", "a", "32", f"{SR2} --epochs 2"),
     Run("sr2-32-b", "b", "32", f"{SR2} --epochs 2"),
     Run("sr2-dino-32-a", "a", "32", f"{SR2} {DINO} --epochs 2"),
     Run("sr2-guess-a", "a", "guess", f"{SR2} --epochs 1"),
-    Run("sr2-dino-guess-a", "a", "guess", f"{SR2} {DINO} --epochs 2 {TAUGHT}"),
     Run("sr2-convmlp-32-a", "a", "32", f"{CONVMLP} --epochs 2"),
     Run("sr2-convmlp-32-b", "b", "32", f"{CONVMLP} --epochs 1"),
     Run("progrocc-32-a", "a", "32", f"{PROGROCC} --epochs 12"),

@@ -16,6 +16,7 @@ from roughcount.errors import TrainingError
 logging.getLogger("timm").setLevel(logging.ERROR)
 
 _TUNED_SHARE = 1 / 3
+_CLIP = "vit_base_patch16_clip_quickgelu_224.openai"
 
 
 class Normalise(nn.Module):
@@ -102,6 +103,9 @@ class Encoder(nn.Module):
 
 
 def _create(backbone: str, pretrained: bool, **options: Any) -> nn.Module:
+    if backbone == _CLIP:
+        # timm also reads the file of CLIP that ProgRoCC downloads, so one copy serves both.
+        options["pretrained_cfg_overlay"] = {"hf_hub_filename": "open_clip_model.safetensors"}
     try:
         return timm.create_model(backbone, pretrained=pretrained, features_only=True, **options)
     except Exception as error:  # timm and the hub's client share no narrower base class.
