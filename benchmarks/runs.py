@@ -99,6 +99,8 @@ RUNS = [
             "l1": "region_weight=0",
             "l1-even": "region_weight=0 crowd_leaning=0",
             "wide-dilations": "fit_dilations=false",
+            "no-ranking": "ranking_weight=0",
+            "no-reasoning": "reasoning=false",
             "small": "megapixels=0.15",
             "convmlp": f"checkpoint={DISTILLED}",
             "convmlp-random": "backbone=convmlp_s",
