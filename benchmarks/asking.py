@@ -17,11 +17,11 @@ from roughcount.counting.model import Model
 from roughcount.inputs.datasets.samples import load_matlab
 from roughcount.inputs.label_table import read_labels
 from roughcount.inputs.photos import photo_size
+from roughcount.learning.heads.choosing import look_at, most_instructive
+from roughcount.learning.heads.curve import Point, advice
+from roughcount.learning.heads.head import head_maps
+from roughcount.learning.heads.teacher import Teacher
 from roughcount.learning.split import survey
-from roughcount.learning.teaching.choosing import look_at, most_instructive
-from roughcount.learning.teaching.curve import Point, advice
-from roughcount.learning.teaching.head import head_maps
-from roughcount.learning.teaching.teacher import Teacher
 from roughcount.progress import Progress
 
 DATA = Path(os.environ["ROUGHCOUNT_DATA"])
@@ -50,7 +50,7 @@ def error(lesson, test):
     trial, misses = lesson.trial, []
     for example in test:
         seen = trial.encoder.encode(example)
-        cells = head_maps([trial.head], seen) if trial.head else seen.reading.cells
+        cells = head_maps([trial.head], seen) if trial.head else seen.reading.map.cells
         misses.append(abs(trial.level * cells.sum() - example.total.count))
     return np.mean(misses)
 

@@ -1,22 +1,26 @@
-"""The photos of the field benchmark, each set in a half for choices and a half for figures."""
+"""The photos of the field benchmark, each set in a validation split and a test split."""
 
 import csv
 import io
 import json
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.io import loadmat
 
 from recipes.coco import read_coco
-from recipes.gather import divide, empty_scenes, shanghaitech, voc_boxes
-from recipes.photo import Photo, heads_in
-from recipes.places import DATA, FIELD, WORK
+from recipes.places import DATA, FIELD
+from roughcount.counting.card import fingerprint
+from roughcount.counting.folder import ModelFolder
 
-HALVES = ("choice", "final")
+WORK = Path("runs/field")
+SPLITS = ("validation", "test")
 # The mean distance, in grey deviations, within which thumbnails count as one view.
 _ALIKE = 0.75
 _TURNED_OF_EACH = 10
@@ -31,7 +35,7 @@ class Case:
     origin: str
     """The set that the photo comes from, which differs for an altered copy."""
     heads: list | None = None
-    """x, y and size, where they are known."""
+    """x and y, where they are known."""
     boxes: list | None = None
     turns: int = 0
     longest: int = 0
@@ -76,10 +80,30 @@ def _thinned(cases: list[Case], most: int) -> list[Case]:
 def _scut_head(name: str, part: str) -> list[Case]:
     cases = []
     for labels in sorted((FIELD / "test-for-image/Annotations").glob(f"Part{part}_*.xml")):
-        path, boxes = labels.parents[1] / f"JPEGImages/{labels.stem}.jpg", voc_boxes(labels, "head")
-        heads = heads_in(np.abs(boxes)).tolist()
-        cases.append(Case(name, str(path), len(boxes), name, heads, boxes.tolist()))
+        path = labels.parents[1] / f"JPEGImages/{labels.stem}.jpg"
+        boxes = [
+            [float(each.findtext(f"bndbox/{x}")) for x in ("xmin", "ymin", "xmax", "ymax")]
+            for each in ElementTree.parse(labels).iter("object")
+            if each.findtext("name") == "head"
+        ]
+        heads = np.abs(np.reshape(boxes, (-1, 2, 2))).mean(axis=1).tolist()
+        cases.append(Case(name, str(path), len(boxes), name, heads, boxes))
     return cases
+
+
+def _drones(name: str, photos: list[Path], labels: list[Path], most: tuple[int, int]) -> Halves:
+    """From YOLO's boxes or outlines. The frames of one video stay in one split."""
+    videos: dict[str, list[Case]] = {}
+    for photo, file in zip(sorted(photos), sorted(labels), strict=True):
+        shapes = [np.array(line.split()[1:], float) for line in file.read_text().splitlines()]
+        centres = [x[:2] if len(x) == 4 else x.reshape(-1, 2).mean(axis=0) for x in shapes]
+        heads = (np.reshape(centres, (-1, 2)) * Image.open(photo).size).tolist()
+        video = re.match(r"[^_]+_[^_]+", photo.name)[0]
+        videos.setdefault(video, []).append(Case(name, str(photo), len(heads), name, heads))
+    halves: Halves = ([], [])
+    for frames in sorted(videos.values(), key=len, reverse=True):
+        min(halves[::-1], key=len).extend(frames)
+    return tuple(map(_thinned, halves, most))
 
 
 def _table(name: str, path: Path) -> list[Case]:
@@ -88,11 +112,19 @@ def _table(name: str, path: Path) -> list[Case]:
     return [Case(name, str(path.parent / row["image"]), float(row["count"]), name) for row in rows]
 
 
-def _official(name: str, train: list[Photo], test: list[Photo]) -> Halves:
-    return tuple(
-        [Case(name, str(each.path), len(each.heads), name, each.heads.tolist()) for each in photos]
-        for photos in (divide(train)[1], test)
-    )
+def _shanghaitech(part: str, split: str) -> list[Case]:
+    folder, name = DATA / f"shanghaitech/part_{part}/{split}_data", f"part_{part.lower()}"
+    cases = []
+    for path in sorted((folder / "images").glob("*.jpg")):
+        heads = loadmat(folder / f"ground_truth/GT_{path.stem}.mat")["image_info"][0, 0][0, 0][0]
+        cases.append(Case(name, str(path), len(heads), name, heads.tolist()))
+    return cases
+
+
+def _official(train: list[Case], test: list[Case]) -> Halves:
+    """The validation split is the training photos that the shipped models were denied."""
+    seen = ModelFolder.open().card.fingerprints()
+    return [each for each in train if fingerprint(Path(each.path)) not in seen], test
 
 
 def _read() -> list[Halves]:
@@ -101,20 +133,27 @@ def _read() -> list[Halves]:
         for each in read_coco("val2017")
         if not each.has_crowd
     ]
+    beaches, campus = FIELD / "human_rpi", FIELD / "Unicamp-UAV-Dataset"
     return [
         _halved(_scut_head("classrooms", "A"), (70, 100)),
         _halved(_scut_head("groups", "B"), (100, 150)),
         _halved(everyday),
         _halved(_table("web", DATA / "web_photos/counts.csv")),
-        _official("empty", empty_scenes("train"), empty_scenes("test")),
-        _official("part_a", shanghaitech("A", "train"), shanghaitech("A", "test")),
-        _official("part_b", shanghaitech("B", "train"), shanghaitech("B", "test")),
+        _official(*(_table("empty", DATA / f"empty_scenes/{x}.csv") for x in ("train", "test"))),
+        _official(_shanghaitech("A", "train"), _shanghaitech("A", "test")),
+        _official(_shanghaitech("B", "train"), _shanghaitech("B", "test")),
+        _drones(
+            "beaches", *(list(beaches.glob(f"*/{x}/*")) for x in ("images", "labels")), (30, 50)
+        ),
+        _drones(
+            "campus", *(list(campus.glob(f"Test {x}*/*")) for x in ("Images", "Labels")), (6, 10)
+        ),
         # Neither trained nor calibrated on, and never used for a choice.
         ([], _thinned(_table("bus_station", DATA / "bus_station/test.csv"), 40)),
     ]
 
 
-def _altered(cases: list[Case], half: str) -> list[Case]:
+def _altered(cases: list[Case], split: str) -> list[Case]:
     plain = [replace(each, heads=None, boxes=None) for each in cases]
     turned = [
         replace(case, set="turned", turns=1 + index % 3)
@@ -125,7 +164,7 @@ def _altered(cases: list[Case], half: str) -> list[Case]:
     ]
     reduced = [replace(each, set="web_480", longest=480) for each in plain if each.set == "web"]
     # Without these, a fit that leaves out the web photos would have met no tiny heads.
-    for origin in ("classrooms", "part_a", "part_b") if half == "choice" else ():
+    for origin in ("classrooms", "part_a", "part_b") if split == "validation" else ():
         chosen = _thinned([each for each in plain if each.set == origin], _REDUCED_OF_EACH)
         reduced += [
             replace(case, set="reduced", longest=(320, 400, 480)[index % 3])
@@ -135,10 +174,11 @@ def _altered(cases: list[Case], half: str) -> list[Case]:
 
 
 @cache
-def cases(half: str) -> list[Case]:
-    listing = WORK / "field.json"
+def cases(split: str) -> list[Case]:
+    WORK.mkdir(parents=True, exist_ok=True)
+    listing = WORK / "sets.json"
     if not listing.exists():
         halves = [[case for each in sets for case in each] for sets in zip(*_read(), strict=True)]
         listing.write_text(json.dumps([[vars(case) for case in each] for each in halves]))
-    listed = [Case(**each) for each in json.loads(listing.read_text())[HALVES.index(half)]]
-    return listed + _altered(listed, half)
+    listed = [Case(**each) for each in json.loads(listing.read_text())[SPLITS.index(split)]]
+    return listed + _altered(listed, split)

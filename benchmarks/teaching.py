@@ -22,9 +22,9 @@ from PIL import Image
 import roughcount
 from roughcount.analysis.scores import Errors
 from roughcount.inputs.label_table import read_labels
+from roughcount.learning.heads.head import head_maps
+from roughcount.learning.heads.teacher import Teacher
 from roughcount.learning.split import survey
-from roughcount.learning.teaching.head import head_maps
-from roughcount.learning.teaching.teacher import Teacher
 from roughcount.progress import Progress
 
 RESULTS = Path(__file__).with_suffix(".csv")
@@ -82,15 +82,15 @@ def low_guesses(truth: sets.Truth, test: sets.Truth, work: Path) -> dict[str, di
         lesson = teacher.fit(survey(photos, Progress()))
         trial = lesson.trial
         encoded = [trial.encoder.encode(each) for each in unseen]
-        counts = untaught = np.array([each.reading.cells.sum() for each in encoded])
+        counts = untaught = np.array([each.reading.map.cells.sum() for each in encoded])
         if trial.head:
             counts = trial.level * np.array([head_maps([trial.head], x).sum() for x in encoded])
-        errors.append(Errors.between(lesson.verdict.calibration.gain * counts, wanted))
+        errors.append(Errors.between(lesson.verdict.gain * counts, wanted))
     biases = np.array([each.bias for each in errors])
     shared = {"base": "bundled", "photos": len(test), "mean_count": wanted.mean()}
     low = {"mae": np.mean([each.mae for each in errors]), "bias": biases.mean()}
     low["within_10"] = np.mean(np.abs(biases) <= 0.1 * wanted.mean())
-    gain = trial.encoder.base.card.calibration.gain
+    gain = trial.encoder.base.card.gain
     return {
         "untaught": shared | vars(Errors.between(gain * untaught, wanted)),
         f"low guesses, mean of {DRAWS} draws": shared | low,

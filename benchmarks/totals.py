@@ -27,8 +27,8 @@ from PIL import Image, ImageDraw
 from scipy.io import loadmat
 
 import roughcount
-from roughcount.analysis.homography import inside, project
-from roughcount.analysis.registration import Features, find_features, register, working_size
+from roughcount.analysis.totals.homography import inside, project
+from roughcount.analysis.totals.registration import Features, find_features, register, working_size
 
 HERE = Path(__file__).resolve().parent
 PHOTOS = 20

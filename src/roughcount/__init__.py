@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from roughcount.errors import InputError, ModelError, RoughcountError, TrainingError
 
 if TYPE_CHECKING:
-    from roughcount.analysis.totals import Total
+    from roughcount.analysis.totals.total import Total
     from roughcount.core.count_map import CountMap
     from roughcount.core.estimate import Estimate
     from roughcount.counting.folder import available_models
@@ -43,7 +43,7 @@ _HOMES = {
     "CountMap": "core.count_map",
     "Counter": "pipeline.counter",
     "Estimate": "core.estimate",
-    "Total": "analysis.totals",
+    "Total": "analysis.totals.total",
     "available_models": "counting.folder",
     "convert": "inputs.conversion",
     "evaluate": "pipeline.evaluation",

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter
 from support.crowds import ground
 
-from roughcount.analysis import best_view
-from roughcount.analysis import homography as geometry
-from roughcount.analysis.overlaps import Layout, _layout, find_groups
-from roughcount.analysis.pans import Pan
-from roughcount.analysis.registration import find_features, register
+from roughcount.analysis.totals import best_view
+from roughcount.analysis.totals import homography as geometry
+from roughcount.analysis.totals.overlaps import Layout, _layout, find_groups
+from roughcount.analysis.totals.pans import Pan
+from roughcount.analysis.totals.registration import find_features, register
 from roughcount.progress import Progress
 
 SCENE = ground((900, 300))

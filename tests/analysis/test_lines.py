@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 from support.crowds import ground, red_map, scattered, with_heads
 
-from roughcount.analysis.lines import LineCounter
+from roughcount.analysis.lines.flow import LineCounter
 from roughcount.core.line_drawing import draw_lines
 from roughcount.errors import InputError
 from roughcount.inputs.zones import zones_in

@@ -14,14 +14,18 @@ from support.ink import save_squares, squares
 from support.videos import Camera, write_video
 
 from roughcount.inputs.drawn_scene import draw_scene
-from roughcount.inputs.video import Video
+from roughcount.inputs.video.decoding import Video
 
 LEFT = {"points": [[0, 0], [16, 0], [16, 192], [0, 192]], "area_m2": 6}
 
 
 @pytest.fixture
 def count(ink_model, tmp_path):
-    return lambda *arguments: run("count", "--model", ink_model, *arguments, cwd=tmp_path)
+    def count(*arguments):
+        model = [] if "--model" in arguments else ["--model", ink_model]
+        return run("count", *model, *arguments, cwd=tmp_path)
+
+    return count
 
 
 def write_zones(folder, name):
@@ -154,7 +158,7 @@ def test_records_name_their_model_and_give_a_clock_marks_and_blackouts(count, tm
     dead, seen = json_lines(count(".", "--format=jsonl", "--points").stdout)
     assert (seen["model"], seen["clock"]) == ("ink", "2026-05-01T18:30:00.000")
     assert len(seen["points"]) == 30 and max(x for x, _ in seen["points"]) <= 48
-    assert (dead["count"], dead["blackout"], dead["points"]) == (0, True, [])
+    assert (dead["count"], dead["blackout"], dead.get("points")) == (None, True, None)
 
 
 def test_photos_and_video_each_get_their_default_model(tmp_path):
@@ -188,3 +192,10 @@ def test_help_loads_nothing_heavy():
     script = "import sys, roughcount.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "PIL", "onnxruntime", "torch", "pydantic"} & set(loaded)
+
+
+def test_an_option_that_takes_one_value_is_refused_twice(ink_model, tmp_path):
+    photo = save_squares(tmp_path / "a.png", 3)
+    result = run("count", photo, "--model", "fast", "--model", ink_model)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--model" in result.stderr and "twice" in result.stderr

@@ -1,11 +1,16 @@
 """What can be checked of the GPU path without a GPU."""
 
+import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from support.commands import run
 from support.ink import save_squares
 
 import roughcount
+from roughcount.counting.graph import open_graph
+from roughcount.counting.rewriting import to_float
+from roughcount.inputs.drawn_scene import draw_scene
 
 HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
@@ -40,3 +45,20 @@ def test_batches_give_each_photo_its_own_count(ink_model, tmp_path, monkeypatch)
     counts = [each.to_dict().get("count") for each in counter.stream(tmp_path)]
     assert counts == [None if number == 4 else number for number in range(1, 30)]
     assert max(sizes) == 3
+
+
+def test_a_gpu_is_given_a_float_graph_that_counts_as_the_eight_bit_one_does(bundled, tmp_path):
+    graph = onnx.load(bundled.folder.path / "model.onnx")
+    to_float(graph)
+    assert not {node.op_type for node in graph.graph.node} & {
+        "MatMulInteger",
+        "DynamicQuantizeLinear",
+    }
+    onnx.save(graph, tmp_path / "float.onnx")
+    pixels = np.array(draw_scene(40).image.resize((560, 280)))
+    exact, quick = (
+        x(pixels).map for x in (open_graph(tmp_path / "float.onnx"), bundled.model.graph)
+    )
+    assert quick.sum() > 20
+    assert np.abs(exact.cells - quick.cells).sum() < 0.1 * quick.sum()
+    assert exact.sum() == pytest.approx(quick.sum(), rel=0.02)

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 
 from roughcount.core.count_map import CountMap
 from roughcount.core.labels import Label, LabelledPhoto, Region
-from roughcount.counting.preprocessing import Preprocessing, cut_tiles, join_tiles
-from roughcount.counting.views import Reading, read_view
+from roughcount.counting.prediction import Prediction
+from roughcount.counting.preprocessing import Preprocessing
+from roughcount.counting.slicer import Slicer, Stitcher
+from roughcount.counting.tiles import predict_view
 
 sides = st.integers(1, 30)
 
@@ -49,23 +51,36 @@ def test_any_photo_gets_a_bounded_view_in_whole_steps(width, height, multiple):
     assert sorted(preprocessing.input_size((height, width))) == sorted(view)
 
 
-def test_tiles_join_as_they_were_cut():
-    pixels = np.random.default_rng(0).integers(0, 255, (8, 12, 3), np.uint8)
-    tiles = cut_tiles(pixels, 4)
-    assert np.array_equal(tiles[1, 2], pixels[4:8, 8:12])
-    assert np.array_equal(join_tiles(tiles), pixels)
+@given(sides, sides, st.integers(1, 12), st.integers(0, 3), sides, sides)
+def test_windows_join_into_the_whole_on_any_grid(rows, columns, core, margin, down, across):
+    whole = Prediction(random_map(rows, columns), np.zeros(1))
+    stitcher = Stitcher.empty(whole, whole.map.size, (down, across))
+    for window in Slicer((rows, columns), core + 2 * margin, margin):
+        assert max(window.steps) <= core + 2 * margin
+        left, top, right, bottom = map(round, window.box((columns, rows)))
+        part = CountMap(whole.map.cells[top:bottom, left:right], (50, 50))
+        stitcher.add(window, Prediction(part, whole.features))
+    expected = whole.map.resampled(down, across).cells
+    np.testing.assert_allclose(stitcher.prediction().map.cells, expected, rtol=1e-4, atol=1e-6)
+
+
+def test_a_map_of_several_classes_is_their_sum_and_keeps_them_apart():
+    layers = np.array([[[1, 0]], [[2, 4]]], np.float32)
+    count_map = CountMap(layers, (20, 10), ("pup", "cow")).resampled(2, 2).weighted([[1, 0.5]])
+    assert count_map.cells.tolist() == [[1.5, 1], [1.5, 1]]
+    assert [count_map.of_class(name).sum() for name in count_map.classes] == [1, 4]
 
 
 def test_a_saturated_tile_is_split_and_never_clipped():
     answers = iter([999, 7, 400, 500, 999, 100, 200, 300, 450, 600])
 
-    def network(_):
-        return Reading(np.array([[next(answers)]], np.float32), np.zeros(1, np.float32))
+    def network(tile):
+        return Prediction.of(tile, np.array([[next(answers)]], np.float32), np.zeros(1, np.float32))
 
     preprocessing = Preprocessing(
         min_pixels=1, max_pixels=1, multiple=8, tiled=True, tile_capacity=900
     )
-    cells = read_view(network, preprocessing, np.zeros((8, 16, 3), np.uint8)).cells
+    cells = predict_view(network, preprocessing, np.zeros((8, 16, 3), np.uint8)).map.cells
     assert cells[0] == pytest.approx([400 + 500 + (100 + 200 + 300 + 450) + 600, 7])
 
 

@@ -27,9 +27,9 @@ def scene():
 
 
 @pytest.mark.parametrize("colour", ["black", "white", (20, 90, 200)])
-def test_a_blank_picture_counts_zero(bundled, colour):
+def test_a_blank_picture_is_a_gap_as_a_blank_frame_is(bundled, colour):
     estimate = bundled.count(Image.new("RGB", (1280, 720), colour))
-    assert (estimate.count, estimate.low, estimate.high, estimate.map.sum()) == (0, 0, 0, 0)
+    assert estimate.blackout and not estimate.counted and estimate.to_dict()["count"] is None
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (3, 900), (900, 3), (50, 70), (300, 301)])
@@ -127,7 +127,7 @@ def test_the_folder_is_small_and_says_what_it_saw(shipped):
     assert sum(each.stat().st_size for each in both) < 42_000_000
     assert not any(b"site-packages" in each.read_bytes() for each in files)
     assert "ShanghaiTech" in shipped.card.history[-1].notes
-    assert shipped.card.calibration.margins
+    assert shipped.card.saw_points
     assert {"cell_features", "sizes"} < shipped.model.graph.outputs
 
 

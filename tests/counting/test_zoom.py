@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from roughcount.counting.views import Reading
+from roughcount.counting.prediction import Prediction
 from roughcount.counting.zoom import zoom_in
 
 SIDE = 4
@@ -12,12 +12,14 @@ def brightness(pixels):
     """A network without a sense of scale: its cells are the mean brightness, from 0 to 1."""
     rows, columns = (length // SIDE for length in pixels.shape[:2])
     cells = pixels.reshape(rows, SIDE, columns, SIDE * 3).mean(axis=(1, 3)) / 255
-    return Reading(cells.astype(np.float32), None)
+    return Prediction.of(pixels, cells.astype(np.float32), None)
 
 
 def zoomed(photo, reduction, network=brightness, multiple=SIDE):
     first = network(np.array(photo.reduce(reduction)))
-    return first.cells, zoom_in(network, first, SIDE, multiple, photo, photo.size).cells
+    return first.map.cells, zoom_in(
+        network, first.over(photo.size), photo, SIDE, multiple
+    ).map.cells
 
 
 def speckle(width, height):
@@ -26,14 +28,14 @@ def speckle(width, height):
 
 def test_blocks_join_into_the_map_of_one_pass_over_the_whole_photo():
     photo = speckle(400, 272)
-    np.testing.assert_array_equal(zoomed(photo, 4)[1], brightness(np.array(photo))[0])
+    np.testing.assert_array_equal(zoomed(photo, 4)[1], brightness(np.array(photo)).map.cells)
 
 
 def test_the_last_pass_is_at_the_photos_own_size():
     photo = speckle(432, 288)
     first = brightness(np.array(photo.resize((240, 160))))
-    cells = zoom_in(brightness, first, SIDE, SIDE, photo, photo.size).cells
-    assert cells.sum() == pytest.approx(brightness(np.array(photo))[0].sum(), rel=0.03)
+    cells = zoom_in(brightness, first.over(photo.size), photo, SIDE, SIDE).map.cells
+    assert cells.sum() == pytest.approx(brightness(np.array(photo)).map.cells.sum(), rel=0.03)
 
 
 def test_a_block_that_is_not_crowded_keeps_its_first_count():
@@ -51,13 +53,13 @@ def test_a_block_that_is_not_crowded_keeps_its_first_count():
 )
 def test_a_photo_without_finer_detail_gets_one_pass(photo, reduction):
     first, cells = zoomed(photo, reduction)
-    assert cells is first
+    assert np.array_equal(cells, first)
 
 
 def with_heads_of(size):
     def network(pixels):
-        cells = brightness(pixels).cells
-        return Reading(cells, None, np.full_like(cells, size))
+        cells = brightness(pixels).map.cells
+        return Prediction.of(pixels, cells, None, np.full_like(cells, size))
 
     return network
 
@@ -71,8 +73,8 @@ def test_where_a_network_tells_sizes_small_heads_are_looked_at_again_however_few
 
 def test_people_too_small_for_the_first_pass_are_found():
     def specks(pixels):
-        cells = brightness((pixels == 255) * 255.0).cells * SIDE**2
-        return Reading(cells, None, np.full_like(cells, 30))
+        cells = brightness((pixels == 255) * 255.0).map.cells * SIDE**2
+        return Prediction.of(pixels, cells, None, np.full_like(cells, 30))
 
     photo = speckle(400, 272)
     for x in range(20, 400, 50):

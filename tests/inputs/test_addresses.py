@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roughcount.inputs.addresses import redacted
+from roughcount.inputs.cameras.addresses import redacted
 
 
 @pytest.mark.parametrize(

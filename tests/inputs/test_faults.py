@@ -8,7 +8,7 @@ from support.videos import write_video
 
 from roughcount.inputs.drawn_scene import draw_scene
 from roughcount.inputs.faults import FreezeTimer, is_blackout, is_blank
-from roughcount.inputs.video import Video, sampled
+from roughcount.inputs.video.decoding import Video, sampled
 
 SIZE = (640, 480)
 SCENE = draw_scene(40, size=SIZE).image

@@ -5,7 +5,7 @@ import pytest
 
 from roughcount.inputs.faults import FreezeTimer, is_blackout
 from roughcount.inputs.photos import open_photo
-from roughcount.inputs.video import Video, sampled
+from roughcount.inputs.video.decoding import Video, sampled
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from PIL import Image
 
 from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
-from roughcount.inputs import table_files
 from roughcount.inputs.label_table import parse_where, read_labels
 from roughcount.inputs.label_writer import write_labels
+from roughcount.inputs.tables import files as table_files
 
 SIZE = (200, 100)
 AWKWARD_NAMES = ["=1+1.png", "-a.png", "@a.png", " a.png", "#1.png", "a,b;c.png", "广场.png"]

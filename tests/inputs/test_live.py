@@ -12,9 +12,9 @@ from support.ink import SIZE, SQUARE, squares
 from support.videos import Camera, Site, playlist, write_video
 
 from roughcount.errors import InputError
-from roughcount.inputs import live
-from roughcount.inputs.live import Gap, follow
-from roughcount.inputs.video import Frame, Video
+from roughcount.inputs.cameras import live
+from roughcount.inputs.cameras.live import Gap, follow
+from roughcount.inputs.video.decoding import Frame, Video
 
 
 def count(frame):

@@ -11,8 +11,8 @@ from hypothesis.extra import numpy as arrays
 from support.rasters import write_tiff
 
 from roughcount.inputs.drawn_scene import draw_scene
-from roughcount.inputs.levels import Levels
 from roughcount.inputs.photos import open_photo, photo_size
+from roughcount.inputs.photos.levels import Levels
 
 SCENE = draw_scene(30, size=(320, 240)).image
 RGB = np.array(SCENE)

@@ -13,7 +13,7 @@ from roughcount.errors import InputError
 from roughcount.inputs.discovery import Kind, discover
 from roughcount.inputs.drawn_scene import draw_scene
 from roughcount.inputs.photos import open_photo
-from roughcount.inputs.video import Video
+from roughcount.inputs.video.decoding import Video
 
 SCENE = draw_scene(20, size=(320, 240)).image
 

@@ -38,7 +38,7 @@ def test_five_exact_counts_correct_guesses_that_are_all_low(tmp_path):
     attempt = attempt_on(table, tmp_path, TINY_VIT)
     counts = attempt.verdict.counts
     assert len(attempt.learner.job.anchors) == 5
-    assert attempt.verdict.calibration.gain == pytest.approx(1 / 0.7, rel=0.1)
+    assert attempt.verdict.gain == pytest.approx(1 / 0.7, rel=0.1)
     assert sum(counts.values()) == pytest.approx(sum(truth[path] for path in counts), rel=0.1)
     assert "% low" in attempt.verdict.remarks[-1]
 

@@ -16,10 +16,9 @@ from support.rasters import CRS, NORTH, WEST, write_tiff
 
 import roughcount
 from roughcount.analysis.zoning import _cell_shares
-from roughcount.counting import windows
+from roughcount.counting import view
 from roughcount.errors import InputError
-from roughcount.inputs.georeference import ground_resolution
-from roughcount.pipeline import mosaics
+from roughcount.inputs.photos.georeference import ground_resolution
 
 WIDTH, HEIGHT, METRES = 2560, 1920, 0.02
 # Squares on a lattice, 20 across and 15 down. Some lie against the windows' edges.
@@ -57,24 +56,13 @@ def features(crs="OGC:CRS84", **shapes):
 
 @pytest.mark.parametrize("most_cells", [10**6, 1000])
 def test_a_mosaic_counts_as_its_parts_do_with_a_mark_on_each(ink, mosaic, monkeypatch, most_cells):
-    monkeypatch.setattr(windows, "_MOST_CELLS", most_cells)
+    monkeypatch.setattr("roughcount.counting.mosaic._MOST_CELLS", most_cells)
     estimate = ink.count(mosaic)
     assert estimate.count == pytest.approx(300)
     assert estimate.low < 300 < estimate.high < 350
     assert estimate.map.cells.size <= most_cells
     assert estimate.map.region_counts([(0, 0, 1280, 1280)]) == pytest.approx([100])
     assert sorted(estimate.points.round().tolist()) == (CORNERS + SQUARE / 2).tolist()
-
-
-@given(st.integers(1, 1500), st.integers(1, 300), st.floats(0.2, 2))
-def test_windows_cover_any_picture_once(ink, width, height, factor):
-    small = ink.card.preprocessing.model_copy(update={"max_pixels": 256**2})
-    spans = list(windows._spans(width * height, factor / height, small))
-    assert [each.first for each in spans[1:]] == [each.last for each in spans[:-1]]
-    assert (spans[0].first, spans[-1].last) == (0, width * height)
-    assert all(
-        each.seen <= 256 and each.start <= each.first < each.last <= each.end for each in spans
-    )
 
 
 @pytest.mark.parametrize("rows", [HEIGHT, 384])
@@ -91,7 +79,7 @@ def test_things_that_happen_to_have_the_no_data_value_still_count(ink, tmp_path)
 
 
 def test_a_tiff_too_large_to_open_is_counted_and_drawn(ink, tmp_path, monkeypatch):
-    for module in (mosaics, roughcount.inputs.photos):
+    for module in (view, roughcount.inputs.photos):
         monkeypatch.setattr(module, "MAX_PIXELS", 10**6)
     Image.fromarray(PIXELS).save(tmp_path / "a.tif")
     estimate = ink.count(tmp_path / "a.tif")

@@ -11,8 +11,8 @@ from support.videos import Camera, write_video
 
 from roughcount.errors import RoughcountError
 from roughcount.files import sole_writer
-from roughcount.pipeline.job import Job
-from roughcount.pipeline.recorder import Recorder
+from roughcount.pipeline.batch.job import Batch
+from roughcount.pipeline.batch.recorder import Recorder
 from roughcount.pipeline.settings import Settings, load_zones
 from roughcount.progress import Progress
 
@@ -24,7 +24,7 @@ def count(ink_model, tmp_path, monkeypatch):
     def count(*paths, output="out.csv", settings=None, progress=None, **options):
         file = tmp_path / output
         recorder = Recorder(settings or Settings())
-        job = Job(paths, recorder, str(ink_model), file.suffix[1:], file, **options)
+        job = Batch(paths, recorder, str(ink_model), file.suffix[1:], file, **options)
         return job.run(progress or Progress())
 
     monkeypatch.chdir(tmp_path)

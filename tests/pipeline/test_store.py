@@ -9,7 +9,7 @@ from roughcount.core.count_map import CountMap
 from roughcount.core.crossings import Crossings
 from roughcount.core.estimate import Estimate
 from roughcount.core.georeference import Georeference
-from roughcount.core.spread import Spread
+from roughcount.core.interval import Interval
 from roughcount.errors import InputError
 from roughcount.pipeline import store as stores
 from roughcount.pipeline.store import Store
@@ -52,7 +52,7 @@ def test_a_store_of_version_2_keeps_its_records_and_takes_estimates(tmp_path, mo
             store.add("gate", {"count": 1})
     estimate = Estimate(
         CountMap(np.arange(6, dtype=np.float32).reshape(2, 3), (30, 20)),
-        Spread(5, np.float32(0.25), 0.5),
+        Interval(5, np.float32(0.25), 0.5),
         cautions=("too_small",),
         path="é.tif",
         clock=datetime(2026, 5, 1, tzinfo=UTC),

@@ -15,8 +15,8 @@ from support.crowds import ground
 from support.videos import write_video
 
 import roughcount
-from roughcount.outputs.joined_picture import joined_picture
-from roughcount.outputs.total_report import total_html
+from roughcount.outputs.reports.joined_picture import joined_picture
+from roughcount.outputs.reports.total import total_html
 from roughcount.outputs.total_text import caveats
 from roughcount.pipeline import shots
 

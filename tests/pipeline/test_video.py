@@ -8,7 +8,7 @@ from support.ink import SIZE, squares
 from support.videos import write_video
 
 from roughcount.analysis.timeline import Alarms, Timeline
-from roughcount.inputs.video import Video
+from roughcount.inputs.video.decoding import Video
 
 
 def count(counter, source, **options):

@@ -16,10 +16,10 @@ from support.videos import Camera, Site
 
 from roughcount.core.crossings import Crossings
 from roughcount.errors import InputError
-from roughcount.pipeline.cameras import read_site
 from roughcount.pipeline.feed import Feed
 from roughcount.pipeline.summary import Summary
-from roughcount.pipeline.watch import watch
+from roughcount.pipeline.watch.cameras import read_site
+from roughcount.pipeline.watch.service import watch
 from roughcount.progress import Progress
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")

@@ -5,8 +5,8 @@ import onnx
 from PIL import Image
 
 from roughcount.counting.card import Card, TrainingRun, Validation, checksum
+from roughcount.counting.intervals import Conformal
 from roughcount.counting.preprocessing import Preprocessing
-from roughcount.counting.ranges import Calibration
 
 SQUARE = 16
 SIZE = (320, 192)
@@ -39,7 +39,7 @@ def write_ink_model(folder, seen=()):
         method="ink",
         licence="MIT",
         preprocessing=Preprocessing(min_pixels=1, max_pixels=10**6, multiple=SQUARE),
-        calibration=Calibration(offset=5, half_width=0.1, photos=20),
+        range=Conformal(offset=5, half_width=0.1, photos=20),
         settings={},
         checksums={"model.onnx": checksum(folder / "model.onnx")},
         history=(run,),

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from roughcount.learning.teaching.choosing import most_instructive
-from roughcount.learning.teaching.curve import Point, advice
+from roughcount.learning.heads.choosing import most_instructive
+from roughcount.learning.heads.curve import Point, advice
 
 
 def test_the_next_photo_stands_for_many_that_are_unlike_the_guessed():

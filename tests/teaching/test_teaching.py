@@ -23,13 +23,13 @@ from support.bases import (
 
 import roughcount
 from roughcount.core.labels import Label, Region
-from roughcount.counting.runtime import Graph
+from roughcount.counting.graph import Graph
 from roughcount.learning import training
 from roughcount.learning.bias_correction import correction
 from roughcount.learning.budget import Budget
+from roughcount.learning.heads.lesson import conclude
+from roughcount.learning.heads.teacher import Teacher
 from roughcount.learning.split import survey
-from roughcount.learning.teaching.lesson import conclude
-from roughcount.learning.teaching.teacher import Teacher
 from roughcount.progress import Progress
 
 WHITE = (255, 255, 255)
@@ -58,8 +58,10 @@ def teach(base, tmp_path):
 @pytest.fixture
 def passes(monkeypatch):
     """The shape of each picture that is encoded."""
-    shapes, encode = [], Graph.cell_features
-    monkeypatch.setattr(Graph, "cell_features", lambda *a: shapes.append(a[1].shape) or encode(*a))
+    shapes, encode = [], Graph.with_cell_features
+    monkeypatch.setattr(
+        Graph, "with_cell_features", lambda g: lambda x: shapes.append(x.shape) or encode(g)(x)
+    )
     return shapes
 
 
@@ -175,7 +177,7 @@ def test_one_exact_photo_that_the_model_misreads_does_not_set_the_bias():
 def test_the_range_leaves_out_the_noise_of_guesses_but_not_of_exact_counts(teach, reds):
     rough = guessed(reds)
     exact = [replace(x, labels=(replace(x.labels[0], exact=True),)) for x in rough]
-    narrow, wide = (teach(*x).card.calibration.half_width for x in ((rough, "a"), (exact, "b")))
+    narrow, wide = (teach(*x).card.range.half_width for x in ((rough, "a"), (exact, "b")))
     assert 0.7 * wide < narrow < 0.8 * wide
 
 
@@ -285,7 +287,7 @@ def test_a_few_odd_photos_still_give_a_model_that_counts(teach, tmp_path, sizes)
         scene(random, (60 * index, RED)).resize(size, 0).save(path := tmp_path / f"{index}.png")
         photos.append(labelled(path, Label(index, index)))
     counter = roughcount.load(teach(photos))
-    assert not counter.card.calibration.supported
+    assert not counter.card.range.supported
     for scale in ("keep", "fit"):
         estimate = counter.count(scene(random, (9, RED)).resize((1300, 40)), scale=scale)
         assert 0 <= estimate.low <= estimate.count < estimate.high < np.inf

@@ -36,13 +36,13 @@ def api(folder, ink_model, base):
 @pytest.fixture
 def gate(monkeypatch):
     """Each pass of a model waits until the test has released the gate once more."""
-    gate, first_pass = threading.Semaphore(0), Model.first_pass
+    gate, predict = threading.Semaphore(0), Model.predict
 
     def held(*arguments):
         assert gate.acquire(timeout=120)
-        return first_pass(*arguments)
+        return predict(*arguments)
 
-    monkeypatch.setattr(Model, "first_pass", held)
+    monkeypatch.setattr(Model, "predict", held)
     gate.open = lambda: gate.release(10_000)
     yield gate
     gate.open()

@@ -16,7 +16,7 @@ _BAND_EDGES = (0, 100, 200, 300, 500, 800, math.inf)
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Scored:
     path: Path
     label: float
     count: float
@@ -50,7 +50,7 @@ class Scores(Errors):
     """The share of labels inside the range."""
 
     @classmethod
-    def of(cls, predictions: Sequence[Prediction]) -> "Scores":
+    def of(cls, predictions: Sequence[Scored]) -> "Scores":
         errors = cls.between(*zip(*((each.count, each.label) for each in predictions), strict=True))
         inside = [each.low <= each.label <= each.high for each in predictions]
         return cls(**vars(errors), coverage=float(np.mean(inside)))
@@ -67,10 +67,10 @@ class Band:
 
 @dataclass(frozen=True)
 class Evaluation:
-    predictions: list[Prediction]
+    predictions: list[Scored]
     failures: dict[Path, str]
     """Photos that could not be read, with the reason. They are in no score."""
-    worst: list[tuple[Prediction, Estimate]]
+    worst: list[tuple[Scored, Estimate]]
     """The largest errors, largest first, with their estimates."""
 
     @property

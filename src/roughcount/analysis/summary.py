@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import groupby, pairwise
 
 from roughcount.analysis.tallies import QUARTER, Quarter, Tally
-from roughcount.core.findings import WHOLE_PICTURE
+from roughcount.core.events import WHOLE_PICTURE
 
 _DAY = 86_400
 # One photo from a camera whose clock was never set must not bring years of empty rows.

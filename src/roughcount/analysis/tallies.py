@@ -9,7 +9,8 @@ from datetime import datetime, timedelta, tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from roughcount.core.findings import WHOLE_PICTURE, Record, parts
+from roughcount.core.events import WHOLE_PICTURE
+from roughcount.core.findings import Record, parts
 
 QUARTER = 900
 """In seconds. Every time zone's hours begin on one."""

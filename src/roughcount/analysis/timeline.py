@@ -9,7 +9,8 @@ from datetime import datetime
 from statistics import median
 
 from roughcount.core.estimate import Estimate
-from roughcount.core.findings import WHOLE_PICTURE, Event, Fault, Record, parts
+from roughcount.core.events import WHOLE_PICTURE, Event, Fault
+from roughcount.core.findings import Record, parts
 
 _SMOOTHED_FRAMES = 5
 _CLEAR_SHARE = 0.9

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from roughcount.core.count_map import CountMap
 from roughcount.core.drawing import Outlines
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import ZoneCount
@@ -51,16 +50,16 @@ class Zoning:
         except InputError as error:
             raise InputError(f"{estimate.path or 'the photo'}: {error}") from None
 
-    def _in_pixels(self, zones: Zones) -> "_Layout":
+    def _in_pixels(self, zones: Zones) -> "_Placed":
         corners = {name: zone.points for name, zone in zones.zones.items()}
         lines = {name: line.points for name, line in zones.lines.items()}
-        return _Layout(
+        return _Placed(
             {name: shapely.Polygon(points) for name, points in corners.items()},
             Outlines(zones.size, corners, self._hidden, lines),
             lambda name, _: zones.zones[name].area_m2,
         )
 
-    def _on_map(self, estimate: Estimate) -> "_Layout":
+    def _on_map(self, estimate: Estimate) -> "_Placed":
         assert not isinstance(self._zones, Zones)
         if (place := estimate.georeference) is None:
             raise InputError("GeoJSON zones need a georeferenced TIFF")
@@ -77,14 +76,14 @@ class Zoning:
                 # A label drops the spaces that tell a zone's rings apart.
                 rings[key := name + " " * index] = shapely.get_coordinates(ring).tolist()
                 hidden |= {key} if name in self._hidden else set()
-        return _Layout(
+        return _Placed(
             outlines,
             Outlines(estimate.map.size, rings, self._hidden | hidden, {}),
             lambda _, outline: outline.area * place.resolution**2,
         )
 
 
-class _Layout:
+class _Placed:
     """Zones in pixels of a picture of the size that they are `drawn` on."""
 
     def __init__(
@@ -115,24 +114,26 @@ class _Layout:
         zones = {}
         for name, outline in self._counted.items():
             block, shares = shares_of(name, shape)
-            count, area = float((cells[block] * shares).sum()), self._square_metres(name, outline)
-            zones[name] = ZoneCount(
-                count, *estimate.part_range(count), count / area if area else None
-            )
+            count, low, high = estimate.part(partial(_sum_over, block, shares))
+            area = self._square_metres(name, outline)
+            zones[name] = ZoneCount(count, low, high, count / area if area else None)
 
-        kept, marks = cells.copy(), estimate.marks
+        kept, marks = np.ones(shape, np.float32), estimate.marks
         block, shares = shares_of(None, shape)
         kept[block] *= 1 - shares
         if marks is not None:
             x, y = (marks * np.divide(self.drawn.size, estimate.map.size)).T
             marks = marks[~shapely.contains_xy(self._excluded, x, y)]
-        count_map = CountMap(kept, estimate.map.size)
-        return replace(estimate, map=count_map, marks=marks, zones=zones, outlines=self.drawn)
+        return replace(estimate.masked(kept), marks=marks, zones=zones, outlines=self.drawn)
 
     def _shares_of(self, name: str | None, shape: tuple[int, int]) -> _Shares:
         scale = np.divide(shape[::-1], self.drawn.size)
         outline = self._excluded if name is None else self._counted[name]
         return _cell_shares(shapely.transform(outline, lambda points: points * scale), shape)
+
+
+def _sum_over(block: tuple[slice, slice], shares: NDArray[np.float64], grid: NDArray[Any]) -> float:
+    return float((grid[block] * shares).sum())
 
 
 def _cell_shares(outline: BaseGeometry, shape: tuple[int, int]) -> _Shares:

@@ -125,14 +125,14 @@ def count(
         raise typer.BadParameter("the chart is SVG, so end its name in .svg", param_hint="--chart")
     chosen = result_format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
 
-    from roughcount.pipeline.job import Job
-    from roughcount.pipeline.recorder import Recorder
+    from roughcount.pipeline.batch.job import Batch
+    from roughcount.pipeline.batch.recorder import Recorder
     from roughcount.pipeline.settings import Settings, load_zones
 
     settings = Settings(
         load_zones(zones), every, duration, started, limits, hold, ca_file, scale_from(scale)
     )
-    job = Job(
+    job = Batch(
         paths,
         Recorder(settings, heatmaps, points, maps),
         model,

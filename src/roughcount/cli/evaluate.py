@@ -79,7 +79,7 @@ def evaluate(
     if predictions:
         write_text(predictions, scores.predictions_csv(result))
     if report:
-        from roughcount.outputs.report import report_html
+        from roughcount.outputs.reports.evaluation import report_html
 
         write_text(report, report_html(result, counter.model.name, labels.name))
     if result.failures:

@@ -2,9 +2,10 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import roughcount
 from roughcount.cli.console import console
@@ -31,8 +32,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Left alone, the last of two values would silently win."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for each in given:
+            if given.count(each) > 1 and not (each.multiple or getattr(each, "is_flag", False)):
+                raise typer.BadParameter("it is given twice", ctx, param_hint=each.opts[0])
+        return super().parse_args(ctx, args)
+
+
 for command in (count, total, watch, summary, train, evaluate, convert, distil, serve, example):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -71,6 +71,6 @@ def summary(
     as_csv = result_format is Format.CSV
     typer.echo(summary_csv(rows) if as_csv else summary_table(rows, by.value), nl=False)
     if report:
-        from roughcount.outputs.summary_report import summary_html
+        from roughcount.outputs.reports.summary import summary_html
 
         write_text(report, summary_html(found.periods(By.HOUR), rows, by.value))

@@ -67,7 +67,7 @@ def total(
     for note in (*caveats(result), *map(printable, result.left_out)):
         console.print(note, style="yellow")
     if report:
-        from roughcount.outputs.total_report import total_html
+        from roughcount.outputs.reports.total import total_html
 
         write_text(report, total_html(result))
     if result.count is None or result.failures:

@@ -27,11 +27,11 @@ def watch(
 
         cameras.gate.source = "rtsp://admin:${GATE_PASSWORD}@192.0.2.10/stream"
     """
-    from roughcount.pipeline import watch as watching
-    from roughcount.pipeline.cameras import read_site
+    from roughcount.pipeline.watch import service
+    from roughcount.pipeline.watch.cameras import read_site
 
     site = read_site(cameras, device.value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Being told to stop is how it is meant to end.
     with suppress(KeyboardInterrupt), terminal_progress(bar=False) as progress:
-        watching.watch(site, progress, duration)
+        service.watch(site, progress, duration)

@@ -1,7 +1,8 @@
 """The count map: a grid of non-negative numbers laid evenly over a photo."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,17 +52,30 @@ def region_sums(
 
 @dataclass(frozen=True, eq=False)
 class CountMap:
-    """`cells` (rows, columns; float32; at least 0) covers a photo of `size` (width, height).
+    """`layers` (classes, rows, columns; float32; at least 0) cover a photo of `size`.
 
-    NumPy treats the map as its cells, so `np.asarray(map)` and `np.sum(map)` work.
+    A map of one kind of thing names no `classes`, and may be given as (rows, columns). NumPy
+    treats the map as its `cells`, so `np.asarray(map)` and `np.sum(map)` work.
     """
 
-    cells: NDArray[np.float32]
+    layers: NDArray[np.float32]
     size: tuple[int, int]
+    """Width and height."""
+    classes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.layers.ndim == 2:
+            object.__setattr__(self, "layers", self.layers[None])
+
+    @cached_property
+    def cells(self) -> NDArray[np.float32]:
+        """All classes together: (rows, columns)."""
+        cells: NDArray[np.float32] = self.layers[0] if len(self.layers) == 1 else self.layers.sum(0)
+        return cells
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.cells.shape[0], self.cells.shape[1]
+        return self.layers.shape[1], self.layers.shape[2]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.cells, dtype=dtype, copy=copy)
@@ -69,6 +83,13 @@ class CountMap:
     def sum(self, **options: Any) -> Any:
         """The count. Takes the options of `numpy.sum`, which calls this method."""
         return self.cells.astype(np.float64).sum(**options)
+
+    def of_class(self, name: str) -> "CountMap":
+        return CountMap(self.layers[self.classes.index(name)], self.size)
+
+    def weighted(self, weights: ArrayLike) -> "CountMap":
+        """Every class times one number, or times a weight for each cell."""
+        return replace(self, layers=self.layers * np.asarray(weights, np.float32))
 
     def region_counts(self, regions: ArrayLike) -> NDArray[np.float64]:
         """The count in each (x, y, width, height) rectangle, partial cells weighted by area."""
@@ -81,5 +102,5 @@ class CountMap:
         def shares(new: int, old: int) -> NDArray[np.float64]:
             return interval_shares(np.arange(new), np.arange(new) + 1, new, old)
 
-        cells = shares(rows, self.shape[0]) @ self.cells @ shares(columns, self.shape[1]).T
-        return CountMap(cells.astype(np.float32), self.size)
+        layers = shares(rows, self.shape[0]) @ self.layers @ shares(columns, self.shape[1]).T
+        return replace(self, layers=layers.astype(np.float32))

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -15,10 +15,11 @@ from PIL import Image
 from roughcount.core.count_map import CountMap
 from roughcount.core.crossings import Crossings
 from roughcount.core.drawing import Layer, Outlines, overlaid
-from roughcount.core.findings import Event, Record, ZoneCount
+from roughcount.core.events import Event
+from roughcount.core.findings import Record, ZoneCount
 from roughcount.core.georeference import Georeference
+from roughcount.core.interval import Interval, Measure
 from roughcount.core.marks import distinct, find_marks
-from roughcount.core.spread import Spread
 from roughcount.core.text import count_and_range, running_time
 
 _DECIMALS = 3
@@ -32,7 +33,7 @@ class Estimate:
     """
 
     map: CountMap
-    spread: Spread = field(default_factory=Spread)
+    interval: Interval = field(default_factory=Interval)
     unfamiliarity: float = 0.0
     """Above 1, the photo is unlike those that calibrated the model, and the range is wider."""
     cautions: tuple[str, ...] = ()
@@ -65,6 +66,9 @@ class Estimate:
     georeference: Georeference | None = None
     marks: NDArray[np.float64] | None = None
     """The `points`, if they were read from a finer map than the one that is kept."""
+    sizes: NDArray[np.float32] | None = None
+    """For each cell of the map, how many of the picture's pixels a head is across there."""
+    class_intervals: Mapping[str, Interval] = field(default_factory=dict)
 
     @classmethod
     def without_count(cls, size: tuple[int, int] = (1, 1), **fields: Any) -> "Estimate":
@@ -80,23 +84,49 @@ class Estimate:
 
     @property
     def low(self) -> float:
-        return self.spread.range(self.count)[0] if self.counted else math.nan
+        return self.interval.range(self.count)[0] if self.counted else math.nan
 
     @property
     def high(self) -> float:
-        return self.spread.range(self.count)[1] if self.counted else math.nan
+        return self.interval.range(self.count)[1] if self.counted else math.nan
+
+    @cached_property
+    def classes(self) -> Mapping[str, "Estimate"]:
+        """Each class by itself, with its own count, range and marks, if the model has several."""
+        return {
+            name: replace(
+                self,
+                map=self.map.of_class(name),
+                interval=self.class_intervals.get(name, Interval()),
+                subject=name,
+                zones={},
+                marks=None,
+            )
+            for name in self.map.classes
+        }
 
     @cached_property
     def points(self) -> NDArray[np.float64]:
         """A mark for each person, left to right: (n, 2) as x, y in the upright picture's pixels."""
-        if (marks := self.marks) is None:
+        if self.classes:
+            marks = np.concatenate([each.points for each in self.classes.values()])
+        elif self.marks is not None:
+            marks = self.marks
+        else:
             marks = find_marks(self.map) if self.counted else np.empty((0, 2))
         return marks[np.argsort(marks[:, 0], kind="stable")]
 
-    def part_range(self, count: float) -> tuple[float, float]:
-        """The range for a part of the picture, such as a zone, that holds `count`."""
-        low, high = self.spread.part_range(count)
-        return low, max(count, min(high, self.high))
+    def part(self, measure: Measure) -> tuple[float, float, float]:
+        """The count, low and high of a part of the picture, such as a zone."""
+        count = measure(self.map.cells)
+        low, high = self.interval.part_range(count, measure)
+        return count, low, max(count, min(high, self.high))
+
+    def masked(self, kept: NDArray[np.floating[Any]]) -> "Estimate":
+        """With only the share of each cell that is `kept`, and only the doubt about those."""
+        count_map = self.map.weighted(kept)
+        interval = self.interval.masked(kept, float(count_map.sum()))
+        return replace(self, map=count_map, interval=interval)
 
     def to_dict(self, points: bool = False) -> Record:
         """The record that `--format jsonl` prints. Fields that do not apply are left out."""

@@ -1,4 +1,4 @@
-"""What a label is: a region of a photo, and a range for the count inside it."""
+"""What a label is: a region of a photo, a class, a range for their count, and perhaps points."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,6 +18,15 @@ class Region(NamedTuple):
     height: float
 
 
+class Point(NamedTuple):
+    """Where one thing is, in pixels of the upright photo at its full size."""
+
+    x: float
+    y: float
+    size: float | None = None
+    """How many pixels it is across, if that is known."""
+
+
 @dataclass(frozen=True, slots=True)
 class Label:
     """`region` holds between `low` and `high`. A region of `None` is the whole photo."""
@@ -26,6 +35,10 @@ class Label:
     high: float
     region: Region | None = None
     exact: bool = False
+    class_name: str | None = None
+    """`None` where the labels know only one kind of thing."""
+    points: tuple[Point, ...] | None = None
+    """Every thing that it counts, if their places are known."""
 
     @property
     def midpoint(self) -> float:
@@ -66,7 +79,7 @@ class LabelledPhoto:
             for region, labels in self.labels_by_region().items()
         }
 
-    def total(self) -> "Total":
+    def total(self) -> "LabelledCount":
         """The most of the photo that its labels cover without counting anyone twice."""
         consensus = self.consensus()
         regions = sorted(consensus, key=lambda region: -region.width * region.height)
@@ -83,7 +96,7 @@ class LabelledPhoto:
                     | (top >= bottom[index])
                     | (bottom <= top[index])
                 )
-        return Total(
+        return LabelledCount(
             regions=tuple(kept),
             count=sum(consensus[region].midpoint for region in kept),
             exact=all(consensus[region].exact for region in kept),
@@ -91,7 +104,7 @@ class LabelledPhoto:
 
 
 @dataclass(frozen=True)
-class Total:
+class LabelledCount:
     """Regions that do not overlap, and the sum of their labels' midpoints."""
 
     regions: tuple[Region, ...]

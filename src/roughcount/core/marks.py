@@ -50,7 +50,7 @@ def distinct(count_map: CountMap, points: Points) -> NDArray[np.bool_]:
 
 
 def _take_crowded(left: NDArray[np.float64]) -> Points:
-    """Spread the whole people of each crowded cell evenly over it, and take them from `left`."""
+    """Interval the whole people of each crowded cell evenly over it, and take them from `left`."""
     rows, columns = np.nonzero(left >= _CROWDED)
     people = left[rows, columns].astype(int)
     left[rows, columns] -= people

@@ -3,20 +3,17 @@
 import hashlib
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import Field, JsonValue, PositiveFloat
 
+from roughcount.counting.intervals import Calibration
+from roughcount.counting.part import Part
 from roughcount.counting.preprocessing import Preprocessing
-from roughcount.counting.ranges import Calibration
 from roughcount.counting.scale import TaughtScale
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Validation(_Record):
+class Validation(Part):
     """Errors on photos that were held out, measured against their labels."""
 
     photos: int
@@ -29,7 +26,7 @@ class Validation(_Record):
     """The error of the model that training started from."""
 
 
-class TrainingRun(_Record):
+class TrainingRun(Part):
     """One run of `train`. Tables are named without their folders, which may be private."""
 
     method: str
@@ -40,6 +37,8 @@ class TrainingRun(_Record):
     photo_guesses: int
     photo_counts: int
     region_labels: int
+    points: int = 0
+    """How many things it was shown the places of."""
     seed: int
     steps: int
     minutes: float
@@ -50,20 +49,31 @@ class TrainingRun(_Record):
     """One for each photo whose label reached the weights, directly or through a teacher."""
 
 
-class Card(_Record):
+class Card(Part):
     format_version: int = FORMAT_VERSION
     method: str
     licence: str
     subject: str | None = None
     """What it counts, such as "seals", if that was named."""
+    classes: dict[str, Calibration] = Field(default_factory=dict)
+    """For a model of several classes: the range of each, in the order of the map's layers."""
     preprocessing: Preprocessing
     scale: TaughtScale | None = None
-    calibration: Calibration
+    orientation: tuple[tuple[float, ...], ...] = ()
+    """Weights that tell from a picture's features which way up it is."""
+    gain: PositiveFloat = 1.0
+    """Multiplies the graph's map, where exact counts showed the guesses to be low or high."""
+    range: Calibration
     settings: dict[str, JsonValue]
     """The method's own settings, from which it can rebuild the network."""
     checksums: dict[str, str]
     history: tuple[TrainingRun, ...]
     """The runs that made this model and its ancestors, oldest first."""
+
+    @property
+    def saw_points(self) -> bool:
+        """Whether the places of things reached its weights, directly or through a teacher."""
+        return any(run.points for run in self.history)
 
     def fingerprints(self) -> frozenset[str]:
         return frozenset(mark for run in self.history for mark in run.fingerprints)

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from roughcount.counting.card import FORMAT_VERSION, Card, checksum
+from roughcount.counting.upgrade import upgraded
 from roughcount.errors import ModelError
 
 CARD = "card.json"
@@ -38,7 +39,12 @@ class ModelFolder:
                 f"{path} is not a model folder. Give a folder that `roughcount train` wrote, "
                 f'"{BUNDLED_NAME}" or "{FAST_NAME}".'
             )
-        return cls(path, _read_card(path))
+        return cls(path.absolute(), _read_card(path))
+
+    @property
+    def source(self) -> str | Path:
+        """What opens it again. A shipped one is found on any machine."""
+        return next((name for name, path in _SHIPPED.items() if path == self.path), self.path)
 
     def verified(self, name: str) -> Path:
         """The path of one of the model's files, once it matches the card's checksum."""
@@ -53,7 +59,7 @@ class ModelFolder:
 
 
 def available_models() -> list[str]:
-    """The names of the shipped models: the accurate one, and the one for video."""
+    """The names of the shipped models: the accurate one, and the quick one."""
     return list(_SHIPPED)
 
 
@@ -75,7 +81,7 @@ def _read_card(folder: Path) -> Card:
             f"version {FORMAT_VERSION}. Upgrade to a newer roughcount to use it."
         )
     try:
-        return Card.model_validate(content)
+        return Card.model_validate(upgraded(content))
     except ValidationError as error:
         problem = error.errors()[0]
         field = ".".join(str(part) for part in problem["loc"])

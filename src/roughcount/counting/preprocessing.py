@@ -1,21 +1,20 @@
-"""The size at which a model looks at a photo, and the tiles that it is cut into."""
+"""The size at which a model looks at a photo."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
+from roughcount.counting.part import Part
 from roughcount.inputs.photos import PhotoSource, open_photo
 
 Pixels = NDArray[np.uint8]
 
 
-class Preprocessing(BaseModel):
+class Preprocessing(Part):
     """Part of a model's card. Colour normalisation is inside the model's graph."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     min_pixels: PositiveInt = Field(description="Smaller photos are enlarged towards this area.")
     max_pixels: PositiveInt = Field(description="Larger photos are reduced to this area.")
@@ -32,6 +31,12 @@ class Preprocessing(BaseModel):
     )
     zooms: bool = Field(
         default=False, description="Crowded parts of a reduced photo are counted again, larger."
+    )
+    glance: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="A first pass has this share of the area. Only small heads get the second.",
     )
     metres_per_pixel: PositiveFloat | None = Field(
         default=None, description="A georeferenced raster is resized to this ground resolution."
@@ -66,15 +71,3 @@ class Preprocessing(BaseModel):
         photo = open_photo(source, at_least=self.input_size)
         view = photo.image.resize(self.input_size(photo.size), Image.Resampling.BICUBIC)
         return np.array(view), photo.size
-
-
-def cut_tiles(pixels: Pixels, side: int) -> Pixels:
-    """(height, width, 3) to (rows, columns, side, side, 3). Both sides divide by `side`."""
-    height, width, channels = pixels.shape
-    return pixels.reshape(height // side, side, width // side, side, channels).swapaxes(1, 2)
-
-
-def join_tiles(tiles: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(rows, columns, h, w, ...) to (rows * h, columns * w, ...)."""
-    rows, columns, height, width, *rest = tiles.shape
-    return tiles.swapaxes(1, 2).reshape(rows * height, columns * width, *rest)

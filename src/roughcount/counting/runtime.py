@@ -2,16 +2,14 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
-from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from roughcount.counting.preprocessing import Pixels
-from roughcount.counting.views import Reading
 from roughcount.errors import ModelError, RoughcountError
 
 # The runtime reports usage to its makers unless this is set before it loads.
@@ -21,57 +19,27 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
-INPUT = "pixels"
-MAP, FEATURES, CELL_FEATURES, SIZES = OUTPUTS = ("map", "features", "cell_features", "sizes")
-
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-_GPU_BATCH_PIXELS = 6_400_000
 _FATAL_ONLY = 4
-# After a pass this large the runtime gives its working memory back, since the photo behind it may
-# be decoded again, at full size, to zoom in.
-_LARGE_PIXELS = 1_200_000
 _RELEASING = onnxruntime.RunOptions()
 _RELEASING.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
 
-class Graph:
-    """Maps a picture (height, width, 3; uint8; RGB) to a count map and a feature vector."""
+class Session:
+    """A graph, or a part of one, loaded on a device. Errors name the `path` that it came from."""
 
-    def __init__(self, path: Path, device: str = "cpu", threads: int | None = None) -> None:
+    def __init__(self, content: bytes, path: Path, device: str, threads: int | None) -> None:
         self._path = path
-        self._session = _open(path, device, _options(threads))
+        self._session = _open(content, path, device, _options(threads))
         self.outputs = frozenset(each.name for each in self._session.get_outputs())
-        self._read = [MAP, FEATURES, *self.outputs & {SIZES}]
-        takes_batches = self._session.get_inputs()[0].shape[0] != 1
-        self.batch_pixels = _GPU_BATCH_PIXELS if device == "cuda" and takes_batches else 0
-        """How many pixels to run at once. A CPU is fastest on one picture at a time."""
+        self.takes_batches = self._session.get_inputs()[0].shape[0] != 1
 
-    def __call__(self, pixels: Pixels) -> Reading:
-        return self.many([pixels])[0]
-
-    def cell_features(self, pixels: Pixels) -> tuple[Reading, NDArray[np.float32]]:
-        """The reading, and what each cell looks like (rows, columns, length)."""
-        features, *read = (
-            each[0] for each in self._outputs([CELL_FEATURES, *self._read], [pixels])
-        )
-        return Reading(*read), features
-
-    def many(self, pictures: Sequence[Pixels]) -> list[Reading]:
-        """The reading of each picture. Neighbours of one shape may run as one batch."""
-        readings: list[Reading] = []
-        for (height, width, _), neighbours in groupby(pictures, np.shape):
-            alike, batch = list(neighbours), max(1, self.batch_pixels // (height * width))
-            for start in range(0, len(alike), batch):
-                readings += self._run(alike[start : start + batch])
-        return readings
-
-    def _run(self, pictures: Sequence[Pixels]) -> list[Reading]:
-        return list(map(Reading, *self._outputs(self._read, pictures)))
-
-    def _outputs(self, names: list[str], pictures: Sequence[Pixels]) -> list[NDArray[np.float32]]:
-        options = _RELEASING if pictures[0].size > 3 * _LARGE_PIXELS else None
+    def run(
+        self, outputs: Sequence[str], inputs: Mapping[str, NDArray[Any]], release: bool = False
+    ) -> list[NDArray[np.float32]]:
+        """With `release`, the runtime then gives its working memory back."""
         try:
-            return list(self._session.run(names, {INPUT: np.stack(pictures)}, options))
+            return list(self._session.run(outputs, inputs, _RELEASING if release else None))
         except Exception as error:  # The runtime's errors share no narrower base class.
             raise ModelError(f"{self._path} failed to run: {error}") from error
 
@@ -92,7 +60,7 @@ def _options(threads: int | None) -> onnxruntime.SessionOptions:
 
 
 def _open(
-    path: Path, device: str, options: onnxruntime.SessionOptions
+    content: bytes, path: Path, device: str, options: onnxruntime.SessionOptions
 ) -> onnxruntime.InferenceSession:
     if device not in _PROVIDERS:
         raise RoughcountError(f"There is no device {device!r}. Choose from: cpu, cuda.")
@@ -107,7 +75,7 @@ def _open(
             onnxruntime.preload_dlls()
     try:
         session = onnxruntime.InferenceSession(
-            path.read_bytes(), options, providers=[provider], enable_fallback=False
+            content, options, providers=[provider], enable_fallback=False
         )
     except Exception as error:
         raise ModelError(f"{path} cannot be loaded on the device {device}: {error}") from error

@@ -12,8 +12,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import PositiveInt
 
+from roughcount.counting.part import Part
 from roughcount.inputs.photos import PhotoSource, Size, open_photo
 
 Scale = Literal["keep", "fit"]
@@ -31,10 +32,8 @@ _ALIKE_PIECES, _ALIKE_WHOLE = 1.0, 1.5
 _CLEARLY = 1.5
 
 
-class TaughtScale(BaseModel):
+class TaughtScale(Part):
     """Part of a model's card."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     size: tuple[PositiveInt, PositiveInt]
     """The width and height of the median photo."""

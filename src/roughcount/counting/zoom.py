@@ -1,4 +1,4 @@
-"""Counting again, at up to twice the size, where a large photo was reduced too far.
+"""The policy for a large photo that was reduced too far: count again, at up to twice the size.
 
 A block is looked at more closely if its people are small, and the photo really holds finer detail
 there. So a close-up or an enlarged photo costs one pass. A large photo in which the first pass
@@ -6,21 +6,17 @@ finds nobody of a good size is looked at again all over, since its people may ha
 """
 
 import math
-from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-from roughcount.core.count_map import CountMap
-from roughcount.counting.views import Network, Reading
+from roughcount.counting.prediction import Floats, Network, Prediction
+from roughcount.counting.slicer import Slicer, Stitcher, nearest
 from roughcount.inputs.photos import PhotoSource, open_photo
 
-Cells = NDArray[np.float32]
-
-# In cells of the finer pass. The margin is context, so that blocks meet without a seam.
+# In cells of the finer pass.
 _BLOCK = 40
 _MARGIN = 4
 # Where a network's sides come in large steps, a block has this many of them.
@@ -39,38 +35,33 @@ _MOST_PIXELS = 110_000_000
 
 
 def zoom_in(
-    network: Network,
-    first: Reading,
-    side: int,
-    multiple: int,
-    source: PhotoSource,
-    size: tuple[int, int],
-) -> Reading:
-    """Refine the `first` pass, which has one cell for each `side` pixels."""
-    reading, open_cells = first, np.ones(first.cells.shape, dtype=bool)
-    while True:
-        cells, features, sizes = reading
-        gain = min(2.0, math.sqrt(min(size[0] * size[1], _MOST_PIXELS) / cells.size) / side)
-        if gain < _LEAST_GAIN:
-            return reading
-        small = _small_people(reading, gain) * open_cells
-        if reading is first and gain == 2 and sizes is not None and (cells - small).sum() < 0.5:
-            small = np.ones_like(cells)
+    network: Network, first: Prediction, photo: PhotoSource, stride: int, multiple: int
+) -> Prediction:
+    """Refine the `first` pass over `photo`.
+
+    `network` has one cell for each `stride` pixels, and takes sides that divide by `multiple`.
+    """
+    latest, open_cells = first, np.ones(first.map.shape, dtype=bool)
+    pixels = min(math.prod(first.map.size), _MOST_PIXELS)
+    while (gain := min(2.0, math.sqrt(pixels / open_cells.size) / stride)) >= _LEAST_GAIN:
+        small = _small_people(latest, gain) * open_cells
+        nobody_clear = latest.sizes is not None and (latest.map.cells - small).sum() < 0.5
+        if latest is first and gain == 2 and nobody_clear:
+            small = np.ones_like(small)
         if small.sum() < _FEWEST_PEOPLE:
-            return reading
-        finer = Reading(_doubled(cells) / 4, features, None if sizes is None else _doubled(sizes))
-        level = (gain * side * cells.shape[1], gain * side * cells.shape[0])
-        open_cells = _count_blocks(
-            network, finer, _doubled(small) / 4, side, multiple, gain, _opened(source, level)
-        )
+            break
+        shape = 2 * small.shape[0], 2 * small.shape[1]
+        finer, small = Stitcher(latest, shape), nearest(small, shape) / np.float32(4)
+        open_cells = _count_blocks(network, finer, small, photo, stride * gain / 2, multiple)
         if not open_cells.any():
-            return reading
-        reading = finer
+            break
+        latest = finer.prediction()
+    return latest
 
 
-def _small_people(reading: Reading, gain: float) -> Cells:
+def _small_people(prediction: Prediction, gain: float) -> Floats:
     """The part of the map that a pass at `gain` times the size would count better."""
-    cells, _, sizes = reading
+    cells, sizes = prediction.map.cells, prediction.seen_sizes
     if sizes is None:
         crowding = sliding_window_view(np.pad(cells, 1), (3, 3)).mean(axis=(2, 3))
         return np.where(crowding >= _CROWDED_PER_CELL * (2 / gain) ** 4, cells, 0)
@@ -78,53 +69,26 @@ def _small_people(reading: Reading, gain: float) -> Cells:
 
 
 def _count_blocks(
-    network: Network,
-    finer: Reading,
-    small: Cells,
-    side: int,
-    multiple: int,
-    gain: float,
-    image: Image.Image,
+    network: Network, finer: Stitcher, small: Floats, photo: PhotoSource, cell: float, multiple: int
 ) -> NDArray[np.bool_]:
-    """Overwrite the blocks of `finer` that deserve it, and say which cells those are."""
+    """Count the blocks that deserve it, at `cell` pixels a cell, and say which cells those are."""
     rows, columns = small.shape
-    across, down = image.width / columns, image.height / rows
-    cell = side * gain / 2
-    most = max(_BLOCK, _BLOCK_MULTIPLES * multiple / cell)
+    least = round(columns * cell / _MOST_ENLARGEMENT), round(rows * cell / _MOST_ENLARGEMENT)
+    image = open_photo(photo, at_least=lambda _: least).image
+    side = max(_BLOCK, _BLOCK_MULTIPLES * multiple / cell) + 2 * _MARGIN
     counted = np.zeros(small.shape, dtype=bool)
-    for block in product(_spans(rows, most), _spans(columns, most)):
-        if small[block].sum() < _FEWEST_PEOPLE:
+    for window in Slicer((rows, columns), side, _MARGIN):
+        if small[window.core].sum() < _FEWEST_PEOPLE:
             continue
-        top, left = (max(span.start - _MARGIN, 0) for span in block)
-        bottom, right = min(block[0].stop + _MARGIN, rows), min(block[1].stop + _MARGIN, columns)
-        box = (
-            left * across,
-            top * down,
-            min(right * across, image.width),
-            min(bottom * down, image.height),
-        )
-        grid = (bottom - top, right - left)
-        height, width = (multiple * max(1, round(each * cell / multiple)) for each in grid)
+        box = window.box(image.size)
         # Most blocks of a video fail this test, and grey is resized three times as fast.
-        grey = image.crop(box).convert("L").resize([round(each * cell) for each in grid[::-1]])
+        grey = image.crop(box).convert("L").resize([round(each * cell) for each in window.steps])
         if _has_fine_detail(grey):
-            piece = image.resize((width, height), Image.Resampling.BICUBIC, box)
-            cells, _, sizes = network(np.array(piece))
-            inner = np.s_[
-                block[0].start - top : block[0].stop - top,
-                block[1].start - left : block[1].stop - left,
-            ]
-            finer.cells[block] = CountMap(cells, piece.size).resampled(*grid).cells[inner]
-            if finer.sizes is not None and sizes is not None:
-                nearest = Image.fromarray(sizes).resize(grid[::-1], Image.Resampling.NEAREST)
-                finer.sizes[block] = np.array(nearest)[inner]
-            counted[block] = True
+            size = [multiple * max(1, round(each * cell / multiple)) for each in window.steps]
+            piece = image.resize(size, Image.Resampling.BICUBIC, box)
+            finer.add(window, network(np.array(piece)), replaces=1)
+            counted[window.core] = True
     return counted
-
-
-def _spans(length: int, most: float) -> list[slice]:
-    edges = np.linspace(0, length, math.ceil(length / most) + 1).round().astype(int).tolist()
-    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _has_fine_detail(grey: Image.Image) -> bool:
@@ -136,12 +100,3 @@ def _has_fine_detail(grey: Image.Image) -> bool:
         losses.append(np.abs(np.array(grey, np.int16) - np.array(restored, np.int16)).mean())
         grey = half
     return bool(losses[0] > _DETAIL_SHARE * losses[1])
-
-
-def _opened(source: PhotoSource, level: tuple[float, float]) -> Image.Image:
-    least = (round(level[0] / _MOST_ENLARGEMENT), round(level[1] / _MOST_ENLARGEMENT))
-    return open_photo(source, at_least=lambda _: least).image
-
-
-def _doubled(grid: NDArray[Any]) -> NDArray[Any]:
-    return grid.repeat(2, axis=0).repeat(2, axis=1)

@@ -9,8 +9,8 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from roughcount.errors import InputError
-from roughcount.inputs.decoders import exif_of
 from roughcount.inputs.photos import PhotoSource, opened
+from roughcount.inputs.photos.decoders import exif_of
 
 _TAG = ExifTags.Base
 # Year first only: 01-02-2026 means different days in different countries.

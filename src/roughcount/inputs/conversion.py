@@ -21,7 +21,7 @@ from roughcount.inputs.datasets.samples import Benchmark, Density, Points, Sampl
 from roughcount.inputs.datasets.upright import upright_points
 from roughcount.inputs.label_writer import write_labels
 from roughcount.inputs.photos import photo_orientation, photo_size
-from roughcount.inputs.table_files import MAX_ROWS
+from roughcount.inputs.tables.files import MAX_ROWS
 from roughcount.inputs.tiling import Tiling, count_points, sum_density
 from roughcount.progress import Progress
 

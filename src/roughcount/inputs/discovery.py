@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from roughcount.inputs.addresses import WEBCAM
+from roughcount.inputs.cameras.addresses import WEBCAM
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES
 
 _STREAM_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
@@ -77,7 +77,7 @@ def discover(
 
 def is_video(path: Path) -> bool:
     """Whether FFmpeg finds moving pictures in an ordinary file, whatever its name."""
-    from roughcount.inputs.decoders import photo_format
+    from roughcount.inputs.photos.decoders import photo_format
 
     try:
         found = photo_format(path)
@@ -86,7 +86,7 @@ def is_video(path: Path) -> bool:
     # Motion JPEG begins like a photo.
     if found and (found != "JPEG" or path.suffix.lower() in PHOTO_SUFFIXES):
         return False
-    from roughcount.inputs.containers import holds_video
+    from roughcount.inputs.video.containers import holds_video
 
     return holds_video(path)
 

@@ -14,9 +14,9 @@ from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
 from roughcount.inputs.photos import check_photo
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES
-from roughcount.inputs.table_columns import RECTANGLE, Columns, names_a_kind, read_header
-from roughcount.inputs.table_files import Rows, Sheet, read_sheet
-from roughcount.inputs.table_paths import PhotoFinder
+from roughcount.inputs.tables.columns import RECTANGLE, Columns, names_a_kind, read_header
+from roughcount.inputs.tables.files import Rows, Sheet, read_sheet
+from roughcount.inputs.tables.paths import PhotoFinder
 from roughcount.inputs.typed_counts import parse_count, parse_number
 
 LABEL_ROLES = ("count", "low", "high", "exact", *RECTANGLE)

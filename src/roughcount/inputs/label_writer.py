@@ -8,7 +8,7 @@ from typing import Literal
 
 from roughcount.core.labels import LabelledPhoto
 from roughcount.files import atomic_file
-from roughcount.inputs.table_columns import RECTANGLE
+from roughcount.inputs.tables.columns import RECTANGLE
 from roughcount.inputs.typed_counts import format_number
 
 

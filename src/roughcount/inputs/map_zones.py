@@ -13,7 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from roughcount.core.georeference import Georeference
 from roughcount.errors import InputError
-from roughcount.inputs.georeference import LONGITUDE_LATITUDE, reprojected
+from roughcount.inputs.photos.georeference import LONGITUDE_LATITUDE, reprojected
 from roughcount.inputs.zones import MOST_ZONES, Line
 
 _NAME_KEYS = ("name", "zone", "label", "title", "id")

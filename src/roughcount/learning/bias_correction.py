@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from roughcount.counting.ranges import Calibration
+from roughcount.counting.intervals import Conformal
 from roughcount.learning.split import Example
 
 OFFSET = 15.0
@@ -30,7 +30,7 @@ class Correction:
     """The standard error of the gain's logarithm."""
     photos: int = 0
 
-    def allowed_for(self, calibration: Calibration) -> Calibration:
+    def allowed_for(self, calibration: Conformal) -> Conformal:
         """With a range that also holds this correction's own uncertainty."""
         return calibration.widened(lambda width: math.hypot(width, _Z_90 * self.error))
 

@@ -13,9 +13,9 @@ from onnxscript.optimizer import optimize
 from safetensors.torch import save
 from torch import nn
 
+from roughcount.counting.graph import INPUT, OUTPUTS, open_graph
 from roughcount.counting.preprocessing import Pixels, Preprocessing
-from roughcount.counting.runtime import INPUT, OUTPUTS, Graph
-from roughcount.counting.views import read_view
+from roughcount.counting.tiles import predict_view
 from roughcount.errors import TrainingError
 from roughcount.learning.job import ENCODER
 from roughcount.learning.learner import Plan, run_network
@@ -80,8 +80,8 @@ def check_graph(network: nn.Module, preprocessing: Preprocessing, path: Path, vi
     """Refuse a graph whose map of `view` is not the trained network's."""
     if preprocessing.tiled:
         view = view[: preprocessing.multiple, : 2 * preprocessing.multiple]
-    expected = read_view(partial(run_network, network), preprocessing, view).cells
-    exported = read_view(Graph(path), preprocessing, view).cells
+    expected = predict_view(partial(run_network, network), preprocessing, view).map.cells
+    exported = predict_view(open_graph(path), preprocessing, view).map.cells
     allowed = _TOLERANCE * expected.sum() + 0.05
     if exported.shape != expected.shape or not np.abs(exported - expected).sum() <= allowed:
         raise TrainingError(
@@ -100,8 +100,8 @@ def to_int8(path: Path, plan: Plan) -> bool:
     candidate = path.parent.with_name("int8.onnx")
     if not quantise(path, candidate, samples(plan.trained_on)):
         return False
-    graphs = Graph(path), Graph(candidate)
-    counts = np.array([[run(each)[0].sum() for run in graphs] for each in samples(plan.held_out)])
+    graphs = open_graph(path), open_graph(candidate)
+    counts = np.array([[run(each).map.sum() for run in graphs] for each in samples(plan.held_out)])
     if not np.abs(np.diff(counts)).mean() <= _INT8_TOLERANCE * counts[:, 0].mean():
         return False
     candidate.replace(path)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from roughcount.analysis.scores import Errors
 from roughcount.counting.card import Validation
-from roughcount.counting.ranges import FEWEST_PHOTOS, Calibration, calibrate
+from roughcount.counting.intervals import FEWEST_PHOTOS, Calibration, Conformal
 from roughcount.learning.bias_correction import OFFSET, Correction
+from roughcount.learning.conformal import calibrate
 from roughcount.learning.split import Example
 
 _SUSPECT_FACTOR = 3.0
@@ -64,7 +65,7 @@ class HeldOut:
         guessed = np.array([not each.total.exact for each in self.examples])
         return np.asarray(guessed & (gaps > max(math.log(_SUSPECT_FACTOR), 4 * np.median(gaps))))
 
-    def calibration(self) -> Calibration:
+    def calibration(self) -> Conformal:
         return calibrate(self.counts.tolist(), self.labels.tolist(), self.features)
 
     def scores(self, constant: float, parent_mae: float | None) -> Validation:
@@ -82,13 +83,14 @@ class HeldOut:
 @dataclass(frozen=True)
 class Verdict:
     scores: Validation
-    calibration: Calibration
+    calibration: Conformal
+    gain: float
     counts: dict[Path, float]
     remarks: tuple[str, ...]
 
 
-def allow_for_seen(calibration: Calibration, parent: Calibration) -> tuple[Calibration, str]:
-    return calibration.widened(lambda width: max(width, parent.half_width)), (
+def allow_for_seen(calibration: Conformal, parent: Calibration) -> tuple[Conformal, str]:
+    return calibration.derive(at_least=parent), (
         "The starting model had already trained on the held-out photos, so this error "
         "flatters, and the range is no narrower than the starting model's."
     )

@@ -12,8 +12,9 @@ from pydantic import BaseModel
 from torch import nn
 
 from roughcount.counting.card import Validation
+from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels, Preprocessing
-from roughcount.counting.views import Reading, read_view
+from roughcount.counting.tiles import predict_view
 from roughcount.learning.data.loader import Data
 from roughcount.learning.job import Job
 from roughcount.learning.split import Example
@@ -110,17 +111,17 @@ class Learner(Trainable):
         """Other settings to train with, if the held-out `scores` call for them."""
         return None
 
-    def read(self, pixels: Pixels) -> Reading:
+    def read(self, pixels: Pixels) -> Prediction:
         """What the exported graph will say of one tile, or of one view that is not tiled."""
         return run_network(self.network, pixels)
 
-    def read_held_out(self, example: Example) -> Reading:
+    def read_held_out(self, example: Example) -> Prediction:
         """The map and features of a held-out photo, from weights that never saw its label."""
         return self.read_photo(example)
 
-    def read_photo(self, example: Example) -> Reading:
+    def read_photo(self, example: Example) -> Prediction:
         view, _ = self.plan.preprocessing.read(example.photo.path)
-        return read_view(self.read, self.plan.preprocessing, view)
+        return predict_view(self.read, self.plan.preprocessing, view)
 
     def closing_seconds(self) -> float:
         """How long `finish` and reading the held-out photos will take."""
@@ -135,8 +136,8 @@ class Learner(Trainable):
 
 
 @torch.no_grad()
-def run_network(network: nn.Module, pixels: Pixels) -> Reading:
+def run_network(network: nn.Module, pixels: Pixels) -> Prediction:
     """Run a network as the exported graph is run: one picture, in float32."""
     device = next(network.parameters()).device
     cells, features, *_ = network(torch.from_numpy(np.ascontiguousarray(pixels))[None].to(device))
-    return Reading(cells[0].cpu().numpy(), features[0].cpu().numpy())
+    return Prediction.of(pixels, cells[0].cpu().numpy(), features[0].cpu().numpy())

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
+from roughcount.counting.graph import INPUT
 from roughcount.counting.preprocessing import Pixels, Preprocessing
-from roughcount.counting.runtime import INPUT
 
 _SAMPLED_SIDE = 512
 _PRODUCTS_AFTER_ATTENTION = 3

@@ -10,10 +10,10 @@ from typing import Any
 from roughcount.counting.card import Card, TrainingRun, Validation, checksum
 from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
 from roughcount.counting.preprocessing import Preprocessing
-from roughcount.counting.ranges import Calibration
 from roughcount.counting.scale import TaughtScale
-from roughcount.inputs.tiff_tags import begins_as_tiff
+from roughcount.inputs.photos.tiff_tags import begins_as_tiff
 from roughcount.learning.budget import Budget
+from roughcount.learning.held_out import Verdict
 from roughcount.learning.split import Example
 
 DEFAULT_METHOD = "density"
@@ -73,6 +73,7 @@ class Request:
             photo_guesses=sum(not label.exact for label in whole),
             photo_counts=sum(label.exact for label in whole),
             region_labels=len(labels) - len(whole),
+            points=sum(len(label.points or ()) for label in labels),
             seed=self.seed,
             steps=steps,
             minutes=round(self.budget.elapsed() / 60, 2),
@@ -86,23 +87,26 @@ class Request:
         self,
         folder: Path,
         preprocessing: Preprocessing,
-        calibration: Calibration,
+        verdict: Verdict,
         settings: dict[str, Any],
         history: Sequence[TrainingRun],
         keeps_scale: bool = True,
+        parent: Card | None = None,
     ) -> None:
-        """For the graph and the weights that are in `folder`."""
+        """For the graph and the weights in `folder`. It keeps the rest of its `parent`'s card."""
         photos = [each.photo for each in self.examples]
         paths, sizes = [each.path for each in photos], [each.size for each in photos]
-        card = Card(
+        parent = parent or (self.parent.card if self.parent else None)
+        card = (parent.derive if parent else Card)(
             method=self.method,
             licence=self.licence or _UNSTATED_LICENCE,
-            subject=self.subject or (self.parent.card.subject if self.parent else None),
+            subject=self.subject or (parent.subject if parent else None),
             preprocessing=preprocessing.model_copy(
                 update={"metres_per_pixel": self._metres_per_pixel(preprocessing)}
             ),
             scale=TaughtScale.of(paths, sizes) if keeps_scale else None,
-            calibration=calibration,
+            gain=verdict.gain,
+            range=verdict.calibration,
             settings=settings,
             checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
             history=tuple(history),
@@ -123,6 +127,6 @@ def _ground_resolution(path: Path) -> float | None:
     if not begins_as_tiff(path):
         return None
     # GDAL takes time to load, which other photos need not wait for.
-    from roughcount.inputs.georeference import ground_resolution
+    from roughcount.inputs.photos.georeference import ground_resolution
 
     return ground_resolution(path)

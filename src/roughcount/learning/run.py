@@ -189,7 +189,7 @@ def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
     request.write_card(
         folder,
         plan.preprocessing,
-        verdict.calibration,
+        verdict,
         # Files that a setting names are this machine's business.
         learner.card_settings.model_dump(mode="json", exclude={"teacher", "checkpoint"}),
         (*(parent.card.history if parent else ()), *lessons, this_run),

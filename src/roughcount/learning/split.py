@@ -10,9 +10,9 @@ from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from roughcount.core.labels import LabelledPhoto, Total
+from roughcount.core.labels import LabelledCount, LabelledPhoto
 from roughcount.counting.card import fingerprint
-from roughcount.counting.ranges import FEWEST_PHOTOS
+from roughcount.counting.intervals import FEWEST_PHOTOS
 from roughcount.errors import InputError, TrainingError
 from roughcount.inputs.photos import open_photo
 from roughcount.learning.lookalikes import lookalike_pairs
@@ -32,7 +32,7 @@ class Example:
     """Flattened grey levels with mean 0 and length 1, so that a dot product is a correlation."""
 
     @cached_property
-    def total(self) -> Total:
+    def total(self) -> LabelledCount:
         return self.photo.total()
 
 

@@ -11,9 +11,9 @@ from roughcount.counting.folder import WEIGHTS, ModelFolder, ModelSource
 from roughcount.errors import TrainingError
 from roughcount.inputs.label_table import Tables, read_labels, table_paths
 from roughcount.learning.budget import Budget
+from roughcount.learning.heads import settings as teaching
 from roughcount.learning.request import DEFAULT_METHOD, Request, TrainingResult
 from roughcount.learning.split import Example, survey
-from roughcount.learning.teaching import settings as teaching
 from roughcount.learning.workspace import check_output
 from roughcount.progress import Progress
 
@@ -93,7 +93,7 @@ def train(
         ground_resolution=ground_resolution,
     )
     if method == teaching.METHOD:
-        from roughcount.learning.teaching.run import teach
+        from roughcount.learning.heads.run import teach
 
         return teach(request, progress)
     from roughcount.learning.run import run

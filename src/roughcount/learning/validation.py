@@ -1,9 +1,8 @@
 """Scoring a trained network on its held-out photos, and going back if it has become worse."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from roughcount.core.count_map import CountMap
+from roughcount.counting.prediction import Prediction
 from roughcount.learning.bias_correction import correct_bias
 from roughcount.learning.held_out import HeldOut, Verdict, allow_for_seen, remarks_on_labels
 from roughcount.learning.learner import Learner
@@ -14,9 +13,9 @@ def read_held_out(learner: Learner) -> HeldOut:
     learner.eval()
     counts, features = [], []
     for example in learner.job.progress.track("Validating", learner.plan.held_out):
-        cells, vector, _ = learner.read_held_out(example)
-        counts.append(_labelled_count(cells, example))
-        features.append(vector)
+        prediction = learner.read_held_out(example)
+        counts.append(_labelled_count(prediction, example))
+        features.append(prediction.features)
     labels = np.array([each.total.count for each in learner.plan.held_out])
     return HeldOut(learner.plan.held_out, np.array(counts), labels, np.stack(features))
 
@@ -25,11 +24,11 @@ def validate(learner: Learner, before: HeldOut | None) -> Verdict:
     """Score the trained network. If it is worse than it was `before`, go back to its parent."""
     job, remarks = learner.job, []
     as_guessed = read_held_out(learner)
-    counts = [_labelled_count(learner.read_photo(each)[0], each) for each in job.anchors]
+    counts = [_labelled_count(learner.read_photo(each), each) for each in job.anchors]
     fix = correct_bias(job.anchors, counts, as_guessed.spread)
     everything, gain = as_guessed.scaled(fix.gain, fix.gain), fix.gain
     after = everything.unseen(job.seen_by_parent)
-    parent_gain = job.parent.card.calibration.gain if job.parent else 1.0
+    parent_gain = job.parent.card.gain if job.parent else 1.0
     before = before.scaled(parent_gain, fix.gain).unseen(job.seen_by_parent) if before else None
     if before and after and before.mae <= after.mae and not learner.can_revert:
         remarks.append("Training did not lower the error. The changed network is kept, as asked.")
@@ -42,15 +41,15 @@ def validate(learner: Learner, before: HeldOut | None) -> Verdict:
         after, gain = before, parent_gain
 
     judged = after or everything
-    calibration = fix.allowed_for(judged.calibration()).model_copy(update={"gain": gain})
+    calibration = fix.allowed_for(judged.calibration())
     if after is None and job.parent:
-        calibration, remark = allow_for_seen(calibration, job.parent.card.calibration)
+        calibration, remark = allow_for_seen(calibration, job.parent.card.range)
         remarks.append(remark)
     remarks += remarks_on_labels(job.examples, as_guessed, calibration, fix)
     constant = fix.gain * float(np.median([each.total.count for each in learner.plan.trained_on]))
     scores = judged.scores(constant, before.mae if before else None)
-    return Verdict(scores, calibration, judged.by_path(), tuple(remarks))
+    return Verdict(scores, calibration, gain, judged.by_path(), tuple(remarks))
 
 
-def _labelled_count(cells: NDArray[np.float32], example: Example) -> float:
-    return float(CountMap(cells, example.photo.size).region_counts(example.total.regions).sum())
+def _labelled_count(prediction: Prediction, example: Example) -> float:
+    return float(prediction.over(example.photo.size).map.region_counts(example.total.regions).sum())

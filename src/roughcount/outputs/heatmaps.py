@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from roughcount.core.drawing import heat_layer
 from roughcount.core.estimate import Estimate
-from roughcount.inputs.addresses import redacted
+from roughcount.inputs.cameras.addresses import redacted
 from roughcount.inputs.photos import PhotoSource, open_photo
 
 LONGEST_SIDE = 1600

@@ -11,7 +11,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.core.georeference import Georeference
 from roughcount.errors import InputError
 from roughcount.files import atomic_file, write_text
-from roughcount.inputs.georeference import LONGITUDE_LATITUDE, reprojected
+from roughcount.inputs.photos.georeference import LONGITUDE_LATITUDE, reprojected
 
 # In degrees, about a millimetre.
 _DECIMALS = 8

@@ -12,7 +12,7 @@ from roughcount.core.drawing import overlaid
 from roughcount.core.estimate import Estimate
 from roughcount.errors import InputError
 from roughcount.files import atomic_file
-from roughcount.inputs.video import Frame, Video
+from roughcount.inputs.video.decoding import Frame, Video
 from roughcount.outputs.heatmaps import fitted
 
 _LONGEST_SIDE = 1280

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from roughcount.core.findings import Event, Record, parts
+from roughcount.core.events import Event
+from roughcount.core.findings import Record, parts
 from roughcount.core.text import count_and_range, printable, running_time, spreadsheet_text
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _CAUTIONS = {"unfamiliar": "unlike what the model knows", "too_small": "people t
 
 
 @dataclass(frozen=True)
-class Layout:
+class Columns:
     """What a run can fill in. Its columns are fixed before its first row."""
 
     video: bool = False
@@ -116,7 +117,7 @@ class Table:
 Rows = JsonLines | Csv | Table
 
 
-def rows_for(format_name: str, layout: Layout) -> Rows:
+def rows_for(format_name: str, layout: Columns) -> Rows:
     if format_name == "csv":
         return Csv(layout.columns())
     return Table(layout.video) if format_name == "table" else JsonLines()

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from roughcount.analysis.totals import Group, Part, Total
+from roughcount.analysis.totals.total import Group, Part, Total
 from roughcount.core.text import count_and_range, printable, running_time
 
 HEADINGS = ("Picture", "On its own", "Adds")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -41,6 +41,10 @@ class Counter:
 
     def __repr__(self) -> str:
         return f"<Counter {self.model.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as its folder's place, which the other process must be able to read."""
+        return load, (self.model.folder.source, self.model.device)
 
     @property
     def folder(self) -> ModelFolder:

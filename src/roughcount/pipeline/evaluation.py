@@ -1,9 +1,14 @@
 """Scoring a model against a label table."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from roughcount.analysis.scores import Evaluation, Prediction
+from numpy.typing import NDArray
+
+from roughcount.analysis.scores import Evaluation, Scored
+from roughcount.core.count_map import region_sums
 from roughcount.core.estimate import Estimate
 from roughcount.core.labels import LabelledPhoto, Region
 from roughcount.counting.card import fingerprint
@@ -38,20 +43,21 @@ def evaluate_photos(
 ) -> Evaluation:
     """A photo with only rectangles is scored on the sum of those that do not overlap."""
     seen = counter.card.fingerprints()
-    predictions: list[Prediction] = []
+    predictions: list[Scored] = []
     failures: dict[Path, str] = {}
-    worst: list[tuple[Prediction, Estimate]] = []
+    worst: list[tuple[Scored, Estimate]] = []
     for photo in (progress or Progress()).track("Counting", photos):
         try:
             estimate = counter.count(photo.path, scale=scale)
         except InputError as error:
             failures[photo.path] = str(error)
             continue
+        if not estimate.counted:
+            failures[photo.path] = f"{photo.path}: it shows nothing, so it has no count to score"
+            continue
         total = photo.total()
-        count = float(estimate.map.region_counts(total.regions).sum())
-        whole = total.regions == (Region(0, 0, *photo.size),)
-        low, high = estimate.spread.range(count) if whole else estimate.part_range(count)
-        prediction = Prediction(
+        count, low, high = estimate.part(partial(_sum_over, total.regions, photo.size))
+        prediction = Scored(
             photo.path, total.count, count, low, high, fingerprint(photo.path) in seen
         )
         predictions.append(prediction)
@@ -60,3 +66,7 @@ def evaluate_photos(
     if not predictions:
         raise InputError("\n".join(["No photo could be counted.", *failures.values()]))
     return Evaluation(predictions, failures, worst)
+
+
+def _sum_over(regions: Sequence[Region], size: tuple[int, int], grid: NDArray[Any]) -> float:
+    return float(region_sums(grid, regions, size).sum())

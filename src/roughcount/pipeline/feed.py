@@ -17,14 +17,13 @@ from roughcount.analysis.timeline import Alarms, Timeline
 from roughcount.core.count_map import CountMap
 from roughcount.core.crossings import Crossings
 from roughcount.core.estimate import Estimate
-from roughcount.core.findings import Fault
+from roughcount.core.events import Fault
 from roughcount.counting.model import Model
-from roughcount.counting.rescaling import choose_scale, count_at_scale
-from roughcount.counting.scale import Scale
+from roughcount.counting.view import Framing
 from roughcount.errors import InputError
+from roughcount.inputs.cameras.live import Gap, follow
 from roughcount.inputs.faults import FreezeTimer, is_blackout
-from roughcount.inputs.live import Gap, follow
-from roughcount.inputs.video import Frame, Video, sampled
+from roughcount.inputs.video.decoding import Frame, Video, sampled
 from roughcount.pipeline.sampling import sampled_to_the_end
 from roughcount.pipeline.settings import Settings
 
@@ -50,9 +49,9 @@ class Feed:
         self.timeline = Timeline(settings.every, Alarms(settings.limits, settings.hold))
         self._lines, self._step = None, settings.every
         self._known: Estimate | None = None
-        self._scales: dict[tuple[int, int], Scale | None] = {}
+        self._scales: dict[tuple[int, int], Framing] = {}
         if settings.zones and settings.zones.lines:
-            from roughcount.analysis.lines import FLOW_INTERVAL, LineCounter
+            from roughcount.analysis.lines.flow import FLOW_INTERVAL, LineCounter
 
             ends = {name: line.points for name, line in settings.zones.lines.items()}
             self._lines = LineCounter(ends, settings.zones.size, self._map_for_lines)
@@ -159,14 +158,14 @@ class Feed:
 
     def _count(self, image: Image.Image) -> Estimate:
         # Settled once for each size, so that a count never jumps between two frames.
-        if (size := image.size) not in self._scales:
-            try:
-                scale = choose_scale(self._model.card, image, size, self._settings.scale)
-            except InputError as error:
-                raise InputError(f"{self._name}: {error}") from error
-            self._scales[size] = scale
+        try:
+            view = self._model.read(image, self._scales.get(image.size, self._settings.scale))
+        except InputError as error:
+            raise InputError(f"{self._name}: {error}") from error
+        if not view.blackout:
+            self._scales[image.size] = view.framing
         with _CORES:
-            return count_at_scale(self._model, image, size, self._scales[size])
+            return self._model.count(view)
 
     def _nothing(self, time: float, size: tuple[int, int] = (1, 1)) -> Estimate:
         return self._zoned(

@@ -13,30 +13,22 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from PIL import Image
-
 from roughcount.analysis.timeline import Alarms, Timeline
 from roughcount.core.estimate import Estimate
 from roughcount.counting.model import Model
-from roughcount.counting.preprocessing import Pixels
-from roughcount.counting.rescaling import choose_scale, count_at_scale
-from roughcount.counting.scale import Scale
-from roughcount.counting.views import Reading
-from roughcount.counting.windows import nothing_to_see
+from roughcount.counting.view import View
 from roughcount.errors import InputError
-from roughcount.inputs.addresses import redacted
+from roughcount.inputs.cameras.addresses import redacted
 from roughcount.inputs.clock import photo_clock
 from roughcount.inputs.discovery import Item, Kind
-from roughcount.inputs.faults import is_blackout
-from roughcount.inputs.photos import PhotoSource, Size, open_photo
-from roughcount.inputs.tiff_tags import begins_as_tiff
+from roughcount.inputs.photos import PhotoSource
 from roughcount.outputs.heatmaps import preview
 from roughcount.pipeline.settings import Settings
 from roughcount.pipeline.threads import side_by_side
 from roughcount.progress import Progress
 
 if TYPE_CHECKING:
-    from roughcount.inputs.video import Video
+    from roughcount.inputs.video.decoding import Video
 
 Estimates = Generator[tuple[Item, Estimate], None, None]
 
@@ -44,15 +36,11 @@ _GPU_PHOTOS = 8
 
 
 class _Decoded(NamedTuple):
-    view: Pixels
-    size: Size
-    blackout: bool
+    view: View
     clock: datetime | None
-    scale: Scale | None
-    """If the view will not do, how the photo is counted instead."""
 
 
-_Decoding = tuple[Item, Future[_Decoded | None]]
+_Decoding = tuple[Item, Future[_Decoded]]
 
 
 class Pipeline:
@@ -84,8 +72,7 @@ class Pipeline:
 
     def photo(self, source: PhotoSource) -> Estimate:
         """Count one photo. A fault is raised."""
-        decoded = self._decode(source)
-        return self._finish(source, decoded, self._first_pass([decoded]))
+        return self._count(source, *self._decode(source))
 
     def _photos(self, items: Iterable[Item]) -> Estimates:
         """The next photos are decoded while these are counted."""
@@ -99,55 +86,19 @@ class Pipeline:
             yield from self._together(list(ahead))
 
     def _together(self, photos: list[_Decoding]) -> Estimates:
-        readings = self._first_pass([job.result() for _, job in photos if not job.exception()])
+        views = iter(self.model.begun([x.result().view for _, x in photos if not x.exception()]))
         for item, job in photos:
             try:
-                yield item, self._finish(item.path, job.result(), readings)
+                clock = job.result().clock
+                yield item, self._count(item.path, next(views), clock)
             except InputError as error:
                 yield item, self._failure(item.path, str(error))
 
-    def _first_pass(self, photos: list[_Decoded | None]) -> Iterator[Reading]:
-        """`_finish` takes one reading for each photo that needs it."""
-        views = [each.view for each in photos if each and not (each.scale or each.blackout)]
-        return iter(self.model.first_pass(views))
+    def _decode(self, source: PhotoSource) -> _Decoded:
+        return _Decoded(self.model.read(source, self.settings.scale), photo_clock(source))
 
-    def _decode(self, source: PhotoSource) -> _Decoded | None:
-        """None for a mosaic, which is decoded as it is counted."""
-        if isinstance(source, str | os.PathLike | bytes) and begins_as_tiff(source):
-            # GDAL takes time to load, which other photos need not wait for.
-            from roughcount.pipeline.mosaics import is_mosaic
-
-            if is_mosaic(source):
-                return None
-        view, size = self.model.read(source)
-        # Enlarged noise is no longer noise.
-        image = open_photo(source).image if len(view) > 1.2 * size[1] else Image.fromarray(view)
-        blackout, card = is_blackout(image), self.model.card
-        scale = None if blackout else choose_scale(card, source, size, self.settings.scale)
-        return _Decoded(view, size, blackout, photo_clock(source), scale)
-
-    def _finish(
-        self, source: PhotoSource, decoded: _Decoded | None, readings: Iterator[Reading]
-    ) -> Estimate:
-        if decoded is None:
-            return self._mosaic(source)
-        view, size, blackout, clock, scale = decoded
-        if scale:
-            estimate = count_at_scale(self.model, source, size, scale, self._progress)
-        elif blackout:
-            estimate = nothing_to_see(size, self.model.name)
-        else:
-            estimate = self.model.finish(source, view, size, next(readings))
-        return self._named(estimate, source, clock)
-
-    def _mosaic(self, source: PhotoSource) -> Estimate:
-        from roughcount.pipeline.mosaics import count_mosaic
-
-        assert isinstance(source, str | os.PathLike | bytes)
-        estimate = count_mosaic(self.model, source, self._progress, self.settings.scale)
-        return self._named(estimate, source, photo_clock(source))
-
-    def _named(self, estimate: Estimate, source: PhotoSource, clock: datetime | None) -> Estimate:
+    def _count(self, source: PhotoSource, view: View, clock: datetime | None) -> Estimate:
+        estimate = self.model.count(view, self._progress)
         path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         picture = partial(preview, Path(path).absolute() if path else source)
         return self._zoned(replace(estimate, path=path, clock=clock, picture=picture))
@@ -175,7 +126,7 @@ class Pipeline:
         if item.error:
             raise InputError(item.error.replace(item.path, name))
         # PyAV takes a tenth of a second to load, which a photo need not wait for.
-        from roughcount.inputs.video import Video
+        from roughcount.inputs.video.decoding import Video
 
         source = item.path if item.kind is Kind.STREAM else Path(item.path)
         return Video(source, self.settings.ca_file)

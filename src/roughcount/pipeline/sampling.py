@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from roughcount.errors import InputError
-from roughcount.inputs.video import Frame, sampled
+from roughcount.inputs.video.decoding import Frame, sampled
 
 
 def sampled_to_the_end(frames: Iterable[Frame], every: float) -> Iterator[Frame]:

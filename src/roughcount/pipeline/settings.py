@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import numpy as np
 
-from roughcount.core.findings import WHOLE_PICTURE
+from roughcount.core.events import WHOLE_PICTURE
 from roughcount.counting.scale import Scale
 from roughcount.errors import RoughcountError
 

@@ -10,19 +10,19 @@ from pathlib import Path
 
 from PIL import Image
 
-from roughcount.analysis.best_view import detail
-from roughcount.analysis.homography import Homography
-from roughcount.analysis.pans import FOLLOW_INTERVAL, FOLLOW_SIDE, Pan
-from roughcount.analysis.registration import Features, find_features, working_size
-from roughcount.analysis.totals import Source
+from roughcount.analysis.totals.best_view import detail
+from roughcount.analysis.totals.homography import Homography
+from roughcount.analysis.totals.pans import FOLLOW_INTERVAL, FOLLOW_SIDE, Pan
+from roughcount.analysis.totals.registration import Features, find_features, working_size
+from roughcount.analysis.totals.total import Source
 from roughcount.core.text import printable, running_time
 from roughcount.errors import InputError
-from roughcount.inputs.addresses import redacted
+from roughcount.inputs.cameras.addresses import redacted
 from roughcount.inputs.clock import photo_clock
 from roughcount.inputs.discovery import Item, Kind
 from roughcount.inputs.faults import is_blackout
 from roughcount.inputs.photos import Size, check_photo, open_photo
-from roughcount.inputs.video import Frame, Video
+from roughcount.inputs.video.decoding import Frame, Video
 from roughcount.pipeline.sampling import sampled_to_the_end
 from roughcount.progress import Progress
 

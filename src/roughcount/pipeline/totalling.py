@@ -7,14 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 import roughcount
-from roughcount.analysis import best_view
-from roughcount.analysis.overlaps import Layout, find_groups
-from roughcount.analysis.totals import Group, Part, Total
+from roughcount.analysis.totals import best_view
+from roughcount.analysis.totals.overlaps import Layout, find_groups
+from roughcount.analysis.totals.total import Group, Part, Total
 from roughcount.core.estimate import Estimate
 from roughcount.core.text import running_time
 from roughcount.counting.folder import GRAPH, ModelSource
 from roughcount.counting.model import Model
-from roughcount.counting.rescaling import choose_scale, count_at_scale
 from roughcount.counting.scale import Scale
 from roughcount.errors import InputError
 from roughcount.outputs.heatmaps import preview
@@ -83,13 +82,11 @@ def _count(model: Model, shot: Shot, span: float, scale: Scale | None) -> Estima
 
     A taught model keeps its own scale instead.
     """
-    preprocessing = model.card.preprocessing
-    least = math.ceil(preprocessing.min_pixels / (1 if model.card.scale else span))
-    view, size = preprocessing.model_copy(update={"min_pixels": least}).read(shot.photo)
-    if scale := choose_scale(model.card, shot.photo, size, scale):
-        estimate = count_at_scale(model, shot.photo, size, scale)
-    else:
-        estimate = model.finish(shot.photo, view, size, model.first_pass([view])[0])
+    if not model.card.scale:
+        model = model.with_preprocessing(
+            min_pixels=math.ceil(model.card.preprocessing.min_pixels / span)
+        )
+    estimate = model.count(model.read(shot.photo, scale))
     picture = partial(preview, shot.preview)
     return replace(estimate, path=shot.source.path, time=shot.time, picture=picture)
 

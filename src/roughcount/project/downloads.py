@@ -74,7 +74,7 @@ def summary_of(records: Sequence[Record]) -> Summary:
 
 
 def summary_file(summary: Summary, by: str, as_page: bool) -> str:
-    from roughcount.outputs.summary_report import summary_html
+    from roughcount.outputs.reports.summary import summary_html
     from roughcount.outputs.summary_rows import summary_csv
 
     rows = summary.periods(by)

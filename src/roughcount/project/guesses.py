@@ -9,7 +9,7 @@ from typing import Any
 
 from roughcount.core.labels import Label, LabelledPhoto
 from roughcount.errors import InputError, RoughcountError
-from roughcount.inputs.label_editor import LabelEditor
+from roughcount.inputs.tables.editor import LabelEditor
 from roughcount.inputs.typed_counts import format_number
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.entry import Entry, id_of, stamp_of

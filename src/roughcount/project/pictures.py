@@ -88,7 +88,7 @@ def _side(entry: Entry) -> int:
 
 
 def _first_frame(path: Path) -> Image.Image:
-    from roughcount.inputs.video import Video
+    from roughcount.inputs.video.decoding import Video
 
     with Video(path) as video:
         for frame in video.frames():

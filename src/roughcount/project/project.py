@@ -14,7 +14,7 @@ from roughcount.counting.folder import FAST_NAME
 from roughcount.errors import RoughcountError
 from roughcount.inputs.photos import check_photo
 from roughcount.inputs.typed_counts import parse_guess
-from roughcount.learning.teaching.choosing import most_varied
+from roughcount.learning.heads.choosing import most_varied
 from roughcount.pipeline.store import Store
 from roughcount.project.catalogue import Catalogue, afresh
 from roughcount.project.drawings import Drawings
@@ -99,7 +99,7 @@ class Project:
         self.guesses.put(entry, label)
 
     def take_frames(self, entry: Entry, number: int) -> dict[str, Any]:
-        from roughcount.inputs.stills import save_stills
+        from roughcount.inputs.video.stills import save_stills
 
         frames, damage = save_stills(self.catalogue.path(entry), self.home.own / FRAMES, number)
         self.catalogue.scan()

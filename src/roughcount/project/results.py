@@ -8,7 +8,7 @@ from roughcount.analysis.checking import checked_record
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record
 from roughcount.errors import InputError
-from roughcount.outputs.rows import Csv, Layout
+from roughcount.outputs.rows import Columns, Csv
 from roughcount.pipeline.pipeline import rezoned
 from roughcount.pipeline.settings import AnyZones, Settings
 from roughcount.project.catalogue import Catalogue
@@ -87,5 +87,7 @@ class Results:
 
 def as_csv(records: Sequence[Record], zones: Sequence[AnyZones], checked: bool = False) -> str:
     video, subject = (any(key in each for each in records) for key in ("time", "subject"))
-    rows = Csv(Layout(video, list(filter(None, zones)), subject=subject, checked=checked).columns())
+    rows = Csv(
+        Columns(video, list(filter(None, zones)), subject=subject, checked=checked).columns()
+    )
     return rows.header() + "".join(map(rows.row, records))

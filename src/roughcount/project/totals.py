@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from roughcount.analysis.totals import Total
+from roughcount.analysis.totals.total import Total
 from roughcount.core.text import count_and_range
 from roughcount.counting.model import Model
 from roughcount.errors import RoughcountError
@@ -114,8 +114,8 @@ class Totals:
             self._finish(key, outcome)
 
     def _write(self, key: str, total: Total) -> None:
-        from roughcount.outputs.joined_picture import joined_picture
-        from roughcount.outputs.total_report import total_html
+        from roughcount.outputs.reports.joined_picture import joined_picture
+        from roughcount.outputs.reports.total import total_html
 
         self._report(key, "Writing the report", 1.0)
         write_text(self._folder / key / "report.html", total_html(total))

@@ -15,11 +15,11 @@ from roughcount.core.labels import LabelledPhoto
 from roughcount.counting.folder import GRAPH, ModelSource
 from roughcount.counting.model import Model
 from roughcount.errors import RoughcountError
+from roughcount.learning.heads.choosing import Look, look_at, most_instructive
+from roughcount.learning.heads.curve import Point, advice
+from roughcount.learning.heads.lesson import Lesson
+from roughcount.learning.heads.teacher import Teacher
 from roughcount.learning.split import Example, survey
-from roughcount.learning.teaching.choosing import Look, look_at, most_instructive
-from roughcount.learning.teaching.curve import Point, advice
-from roughcount.learning.teaching.lesson import Lesson
-from roughcount.learning.teaching.teacher import Teacher
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.entry import Entry, stamp_of
 from roughcount.project.guesses import Guesses

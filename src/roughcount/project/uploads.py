@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from roughcount.errors import InputError
-from roughcount.inputs.decoders import photo_format
 from roughcount.inputs.discovery import Kind, discover, is_junk, is_video
+from roughcount.inputs.photos.decoders import photo_format
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES
 from roughcount.project.catalogue import Catalogue, afresh, is_result
 from roughcount.project.entry import Entry, id_of, new_entry, stamp_of

@@ -52,7 +52,7 @@ def create_app(project: Project, token: str | None, most_upload_bytes: int) -> F
         return {
             "model": models.name,
             "models": list(models.sources()),
-            "calibrated": models.current.card.calibration.supported,
+            "calibrated": models.current.card.range.supported,
             "subject": models.current.card.subject,
             "notice": models.notice,
             "folder": served.name if served else None,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from roughcount.inputs.annotations.marks import Mark, Marked
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES
-from roughcount.inputs.table_columns import is_header
-from roughcount.inputs.table_files import NoHeader, read_sheet
+from roughcount.inputs.tables.columns import is_header
+from roughcount.inputs.tables.files import NoHeader, read_sheet
 
 _PHOTO = "imagepath image imagename imagefile filename file path photo img imageid"
 _KIND = "label class classname species category labelname type"

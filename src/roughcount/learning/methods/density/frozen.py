@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save
 
+from roughcount.core.count_map import CountMap
 from roughcount.counting.card import Validation
+from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Preprocessing
-from roughcount.counting.views import Reading
 from roughcount.files import atomic_file
 from roughcount.learning.data.loader import Data
 from roughcount.learning.data.targets import Targets
@@ -124,12 +125,15 @@ class FrozenLearner(Learner):
         )
 
     @torch.no_grad()
-    def read_held_out(self, example: Example) -> Reading:
+    def read_held_out(self, example: Example) -> Prediction:
         cells = self._views.read(example)
         maps = self.network.heads(cells)
         if self._denied:
             maps = maps[self._denied[example]]
-        return Reading(maps.mean(dim=0).cpu().numpy(), cells.mean(dim=(0, 1)).cpu().numpy())
+        return Prediction(
+            CountMap(maps.mean(dim=0).cpu().numpy(), example.photo.size),
+            cells.mean(dim=(0, 1)).cpu().numpy(),
+        )
 
     def _maps(self, cells: torch.Tensor) -> torch.Tensor:
         with self.job.mixed_precision():

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels, Preprocessing
-from roughcount.counting.views import Reading
 from roughcount.learning.data.apportioning import tile_targets
 from roughcount.learning.data.crops import Crops
 from roughcount.learning.data.feature_cache import Encode, remembering
@@ -119,10 +119,10 @@ class ProgRoCCLearner(Learner):
                 )
 
     @torch.no_grad()
-    def read(self, pixels: Pixels) -> Reading:
+    def read(self, pixels: Pixels) -> Prediction:
         tokens = self._lower(torch.from_numpy(pixels.copy())[None].to(self.job.device))
         cells, features = self.network.from_tokens(tokens.float())
-        return Reading(cells[0].cpu().numpy(), features[0].cpu().numpy())
+        return Prediction.of(pixels, cells[0].cpu().numpy(), features[0].cpu().numpy())
 
     @torch.no_grad()
     def closing_seconds(self) -> float:

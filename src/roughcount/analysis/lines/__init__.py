@@ -1,0 +1,1 @@
+"""People in and out across a line."""

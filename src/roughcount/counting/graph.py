@@ -1,0 +1,128 @@
+"""A model's graph as a network. One that reads tiles is run as an encoder and a head."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from roughcount.counting.prediction import Floats, Prediction
+from roughcount.counting.preprocessing import Pixels
+from roughcount.counting.runtime import Session
+from roughcount.counting.tiles import cut_tiles
+
+INPUT = "pixels"
+MAP, FEATURES, CELL_FEATURES, SIZES = OUTPUTS = ("map", "features", "cell_features", "sizes")
+TILES, TILE_FEATURES, JOINED, OVERVIEW = SEAMS = ("tiles", "tile_features", "joined", "overview")
+"""The outputs at which a graph is cut: into and out of its encoder, and the two into its head."""
+
+EncodeTiles: TypeAlias = Callable[[Sequence[Pixels]], list[Floats]]
+"""From square tiles to the features of each: (rows, columns, length)."""
+
+_GPU_BATCH_PIXELS = 6_400_000
+# After a pass this large the runtime gives its working memory back, since the photo behind it may
+# be decoded again, at full size, to zoom in.
+_LARGE_PIXELS = 1_200_000
+
+
+class Graph:
+    """Maps a picture (height, width, 3; uint8; RGB) to its prediction, in one pass."""
+
+    def __init__(self, session: Session, device: str) -> None:
+        self._session, self.outputs = session, session.outputs
+        self._wanted = [MAP, FEATURES, *self.outputs & {SIZES}]
+        self.batch_pixels = _GPU_BATCH_PIXELS if device == "cuda" and session.takes_batches else 0
+        """How many pixels to run at once. A CPU is fastest on one picture at a time."""
+
+    def __call__(self, pixels: Pixels) -> Prediction:
+        return self.many([pixels])[0]
+
+    def with_cell_features(self) -> "Graph":
+        """The same graph, whose predictions keep their `cell_features`."""
+        graph = copy.copy(self)
+        graph._wanted = [*self._wanted, CELL_FEATURES]
+        return graph
+
+    def many(self, pictures: Sequence[Pixels]) -> list[Prediction]:
+        """A prediction for each. Neighbours of one shape may run as one batch."""
+        return [each for batch in self._batches(pictures) for each in self._run(batch)]
+
+    def _batches(self, pictures: Sequence[Pixels]) -> list[list[Pixels]]:
+        batches = []
+        for (height, width, _), neighbours in groupby(pictures, np.shape):
+            alike, most = list(neighbours), max(1, self.batch_pixels // (height * width))
+            batches += [alike[start : start + most] for start in range(0, len(alike), most)]
+        return batches
+
+    def _run(self, pictures: Sequence[Pixels]) -> list[Prediction]:
+        large = pictures[0].size > 3 * _LARGE_PIXELS
+        outputs = self._session.run(self._wanted, {INPUT: np.stack(pictures)}, release=large)
+        return [self._prediction(*each) for each in zip(pictures, *outputs, strict=True)]
+
+    def _prediction(self, pixels: Pixels, *outputs: Floats) -> Prediction:
+        named = dict(zip(self._wanted, outputs, strict=True))
+        return Prediction.of(
+            pixels, named[MAP], named[FEATURES], named.get(SIZES), named.get(CELL_FEATURES)
+        )
+
+
+class TiledGraph(Graph):
+    """Its encoder reads each tile alone, so a tile's features can be kept, or never made."""
+
+    def __init__(self, encoder: Session, head: Session, side: int, device: str) -> None:
+        super().__init__(head, device)
+        self._encoder, self.side = encoder, side
+        self.encode_tiles: EncodeTiles = self._encode_tiles
+
+    def with_encoder(self, wrap: Callable[[EncodeTiles], EncodeTiles]) -> "TiledGraph":
+        """The same graph with something round its encoder, such as a memory of earlier tiles."""
+        graph = copy.copy(self)
+        graph.encode_tiles = wrap(self.encode_tiles)
+        return graph
+
+    def encode(self, pixels: Pixels) -> Floats:
+        """The features of all tiles on one grid: (rows, columns, length)."""
+        tiles = self.encode_tiles([tile for _, tile in cut_tiles(pixels, self.side)])
+        across = pixels.shape[1] // self.side
+        return np.vstack([np.hstack(tiles[x : x + across]) for x in range(0, len(tiles), across)])
+
+    def overview(self, pixels: Pixels) -> Floats:
+        """The features of the whole picture, squeezed into one tile."""
+        tiles = pixels.shape[1] // self.side, pixels.shape[0] // self.side
+        return self.encode_tiles([np.array(Image.fromarray(pixels).reduce(tiles))])[0]
+
+    def head(self, pixels: Pixels, joined: Floats, overview: Floats) -> Prediction:
+        outputs = self._session.run(self._wanted, {JOINED: joined[None], OVERVIEW: overview[None]})
+        prediction = self._prediction(pixels, *(each[0] for each in outputs))
+        return replace(prediction, encoded=(joined, overview))
+
+    def _run(self, pictures: Sequence[Pixels]) -> list[Prediction]:
+        return [self.head(each, self.encode(each), self.overview(each)) for each in pictures]
+
+    def _encode_tiles(self, tiles: Sequence[Pixels]) -> list[Floats]:
+        batches = (np.array(batch, np.float32) for batch in self._batches(tiles))
+        return [x for each in batches for x in self._encoder.run([TILE_FEATURES], {TILES: each})[0]]
+
+
+def open_graph(path: Path, device: str = "cpu", threads: int | None = None) -> Graph:
+    content = path.read_bytes()
+    # Taking a graph apart needs a library that is slow to load, which others need not wait for.
+    if device == "cpu" and TILE_FEATURES.encode() not in content:
+        return Graph(Session(content, path, device, threads), device)
+    from roughcount.counting import rewriting
+
+    model = rewriting.parse(content, path)
+    del content
+    if device != "cpu":
+        rewriting.to_float(model)
+    names = [each.name for each in model.graph.output]
+    if TILE_FEATURES not in names:
+        return Graph(Session(model.SerializeToString(), path, device, threads), device)
+    parts = ([TILES], [TILE_FEATURES]), ([JOINED, OVERVIEW], [x for x in names if x in OUTPUTS])
+    encoder, head = (Session(x, path, device, threads) for x in rewriting.cut(model, parts))
+    side = model.graph.output[names.index(TILES)].type.tensor_type.shape.dim[1].dim_value
+    return TiledGraph(encoder, head, side, device)

@@ -1,0 +1,127 @@
+"""The policy for a picture that must keep its scale: count it in windows, whatever its size."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from roughcount.core.marks import find_marks
+from roughcount.counting.prediction import Network, Prediction
+from roughcount.counting.preprocessing import Preprocessing
+from roughcount.counting.slicer import Slicer, Stitcher, Window
+from roughcount.inputs.faults import is_blank
+
+if TYPE_CHECKING:
+    from roughcount.inputs.photos.rasters import Raster
+
+Picture: TypeAlias = "Image.Image | Raster"
+
+# In the model's pixels.
+_LONGEST_SIDE = 1024
+_MARGIN = 48
+# The map of a larger picture has coarser cells, which bounds its memory.
+_MOST_CELLS = 4_000_000
+
+
+def predict_in_windows(
+    network: Network,
+    preprocessing: Preprocessing,
+    picture: Picture,
+    seen: tuple[float, float],
+    track: Callable[[list[Window]], Iterable[Window]] = iter,
+) -> Prediction | None:
+    """Count `picture` as if resized to `seen`. `None` if all of it is blank."""
+    multiple = preprocessing.multiple
+    # Rounded as a photo's sides are, so that a window is as large as a tile that taught the model.
+    side = round(min(_LONGEST_SIDE, math.isqrt(preprocessing.max_pixels)) / multiple)
+    margin = 0 if preprocessing.tiled else min(math.ceil(_MARGIN / multiple), side // 8)
+    # All in steps of `multiple`, so that every window's cells lie on one grid.
+    columns, rows = (max(1, round(length / multiple)) for length in seen)
+    whole = _Whole(picture.size)
+    for window in track(list(Slicer((rows, columns), side, margin))):
+        size = window.steps[0] * multiple, window.steps[1] * multiple
+        if not (found := _read(picture, window.box(picture.size), size)):
+            continue
+        image, covered = found
+        if preprocessing.fixed_sides:
+            image = image.resize(preprocessing.input_size(size), Image.Resampling.BICUBIC)
+        if not is_blank(pixels := np.array(image)):
+            whole.add(window, without_uncovered(network(pixels), covered))
+    return whole.prediction()
+
+
+def without_uncovered(prediction: Prediction, covered: Image.Image | None) -> Prediction:
+    """Nothing stands in the cells that `covered`, a mask of the same ground, leaves out."""
+    if covered is None:
+        return prediction
+    shares = np.array(covered.resize(prediction.map.shape[::-1], Image.Resampling.BOX))
+    return replace(prediction, map=prediction.map.weighted(shares > 64), marks=None)
+
+
+def _read(
+    picture: Picture, box: tuple[float, float, float, float], size: tuple[int, int]
+) -> tuple[Image.Image, Image.Image | None] | None:
+    """The window as the model sees it, and a mask if part has no data. None if it all has none."""
+    if isinstance(picture, Image.Image):
+        return picture.resize(size, Image.Resampling.BICUBIC, box).convert("RGB"), None
+    left, top = math.floor(box[0]), math.floor(box[1])
+    step = max(1, int(min((box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1])))
+    inner = np.subtract(box, [left, top, left, top]) / step
+    part = (inner[0], inner[1], inner[2], inner[3])
+    image, covered = picture.read_covered((left, top, math.ceil(box[2]), math.ceil(box[3])), step)
+    if covered and not covered.getbbox():
+        return None
+    return (
+        image.resize(size, Image.Resampling.BICUBIC, part).convert("RGB"),
+        covered and covered.resize(size, Image.Resampling.NEAREST, part),
+    )
+
+
+class _Whole:
+    """Gathers the windows. Marks are read from each, since the joined map may be too coarse."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        self._size = size
+        self._stitcher: Stitcher | None = None
+        self._counts: list[float] = []
+        self._features: list[NDArray[np.float32]] = []
+        self._marks: list[NDArray[np.float64]] = []
+
+    def add(self, window: Window, part: Prediction) -> None:
+        per_step = np.divide(part.map.shape, window.steps[::-1])
+        if self._stitcher is None:
+            shape = per_step * [span.steps for span in window]
+            shape /= max(1, math.ceil(math.sqrt(shape.prod() / _MOST_CELLS)))
+            rows, columns = np.maximum(1, shape.round().astype(int)).tolist()
+            self._stitcher = Stitcher.empty(part, self._size, (rows, columns))
+        self._stitcher.add(window, part)
+
+        core = np.zeros(part.map.shape)
+        down, across = (
+            slice(*(round((edge - x.start) * n) for edge in (x.core.start, x.core.stop)))
+            for x, n in zip(window, per_step, strict=True)
+        )
+        core[down, across] = 1
+        count = float(part.map.weighted(core).sum())
+        # The last mark of each window stands for a fraction, and may be dropped in the end.
+        marks = find_marks(part.map.weighted(core * math.ceil(count) / max(count, 1e-9)))
+        corner, far_corner = np.reshape(window.box(self._size), (2, 2))
+        self._marks.append(corner + (marks / part.map.size).clip(0, 1) * (far_corner - corner))
+        self._counts.append(count)
+        self._features.append(part.features)
+
+    def prediction(self) -> Prediction | None:
+        if self._stitcher is None:
+            return None
+        whole, counts = self._stitcher.prediction(), np.array(self._counts)
+        kept = np.floor(counts).astype(int)
+        kept[np.argsort(kept - counts)[: max(0, round(whole.map.sum()) - kept.sum())]] += 1
+        return replace(
+            whole,
+            features=np.average(self._features, axis=0, weights=counts + 1e-9).astype(np.float32),
+            marks=np.concatenate([each[:n] for each, n in zip(self._marks, kept, strict=True)]),
+        )

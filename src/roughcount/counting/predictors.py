@@ -1,0 +1,51 @@
+"""What a picture's own map says about how wrong its count may be, and where."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from roughcount.counting.prediction import Floats, Prediction
+
+# Heads of this many pixels count half as small, or as far.
+_SMALL_HEAD = 6.0
+_FAR_HEAD = 14.0
+# One person's share of the map lies within this many cells.
+_PERSON = 7
+
+
+class Predictor(NamedTuple):
+    """A number of people that the error grows with: the sum of `cells`, to a power."""
+
+    cells: Floats
+    power: float = 1.0
+
+    @property
+    def value(self) -> float:
+        return float(self.cells.sum(dtype=np.float64) ** self.power)
+
+
+def small_people(prediction: Prediction, head: float = _SMALL_HEAD) -> Floats:
+    """The part of the map whose people are hardly large enough to see."""
+    if prediction.sizes is None or prediction.seen_sizes is None:
+        return np.zeros_like(prediction.map.cells)
+    # Enlarging a photo adds no detail.
+    sizes = np.minimum(prediction.sizes, prediction.seen_sizes)
+    return np.asarray(prediction.map.cells / (1 + (sizes / head) ** 4), np.float32)
+
+
+def predictors(prediction: Prediction, unfamiliarity: float) -> dict[str, Predictor]:
+    cells = prediction.map.cells
+    nearby = sliding_window_view(np.pad(cells, _PERSON // 2), _PERSON, axis=0).sum(axis=-1)
+    nearby = sliding_window_view(nearby, _PERSON, axis=1).sum(axis=-1)
+    lower = np.minimum(cells[1:], cells[:-1])
+    return {
+        "always": Predictor(np.zeros_like(cells), 0),
+        "count": Predictor(cells),
+        "root": Predictor(cells, 0.5),
+        "small": Predictor(small_people(prediction)),
+        # Far traces that add up to no whole person, and heat with no gap between two people.
+        "faint": Predictor(small_people(prediction, _FAR_HEAD) * (1 - nearby.clip(max=1)), 0.5),
+        "merged": Predictor(np.pad(np.minimum(lower[:, 1:], lower[:, :-1]), (0, 1))),
+        "unfamiliar": Predictor(cells * max(unfamiliarity - 1, 0.0)),
+    }

@@ -1,0 +1,1 @@
+"""Live sources: their addresses, their certificates and their gaps."""

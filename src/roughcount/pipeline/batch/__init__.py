@@ -1,0 +1,1 @@
+"""A whole run of `roughcount count`, on one machine or many."""

@@ -1,0 +1,1 @@
+"""`roughcount watch`: cameras that run unattended."""
