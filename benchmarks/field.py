@@ -1,7 +1,7 @@
 """Scores a model on photos of many kinds, and records it in field.csv.
 
     python -m benchmarks.field bundled
-    python -m benchmarks.field my-model --half choice   # prints, and records nothing
+    python -m benchmarks.field my-model --split validation   # prints, and records nothing
     python -m benchmarks.field detr
 
 ROUGHCOUNT_DATA and ROUGHCOUNT_FIELD name the data. What a model saw is kept under runs/, so an
@@ -11,7 +11,9 @@ interrupted run resumes.
 import argparse
 import csv
 import hashlib
+import pickle
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +21,13 @@ from PIL import Image
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from benchmarks.field_sets import HALVES, Case, cases
-from recipes.places import WORK
+from benchmarks.field_sets import SPLITS, WORK, Case, cases
 from roughcount.analysis.scores import Errors
-from roughcount.core.count_map import CountMap
+from roughcount.core.count_map import region_sums
 from roughcount.core.estimate import Estimate
-from roughcount.counting.clues import Sight
 from roughcount.counting.folder import GRAPH
 from roughcount.counting.model import Model
+from roughcount.counting.prediction import Prediction
 from roughcount.files import atomic_file
 
 RESULTS = Path(__file__).with_name("field.csv")
@@ -51,33 +52,32 @@ _DETR_THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95)
 _DETR_CHOICES, _DETR_CROWDS = 25, 11
 
 
-def sights(model: Model, chosen: list[Case]) -> Iterator[Sight]:
+def predictions(model: Model, chosen: list[Case]) -> Iterator[Prediction]:
     card = model.card
-    key = f"{card.checksums[GRAPH]}{card.preprocessing}{card.calibration.gain}"
-    key += "".join(map(str, card.calibration.turn_weights))
+    key = f"{card.checksums[GRAPH]}{card.preprocessing}{card.gain}{card.orientation}"
     folder = WORK / "seen" / hashlib.sha256(key.encode()).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
     for case in chosen:
-        file = folder / f"{case.name}.npz"
-        if not file.exists():
-            view, size = model.read(photo := case.photo())
-            seen = model.look_closer(photo, view, size, model.first_pass([view])[0])
-            arrays = {"cells": seen.map.cells, "size": size, "features": seen.features}
-            with atomic_file(file) as scratch, scratch.open("wb") as opened:
-                np.savez(opened, **arrays, **({} if seen.sizes is None else {"sizes": seen.sizes}))
-        with np.load(file) as kept:
-            count_map = CountMap(kept["cells"], tuple(kept["size"].tolist()))
-            yield Sight(count_map, kept["features"], kept.get("sizes"))
+        if not (file := folder / f"{case.name}.pickle").exists():
+            with atomic_file(file) as scratch:
+                scratch.write_bytes(pickle.dumps(model.predict(case.photo())))
+        yield pickle.loads(file.read_bytes())
 
 
-def zones(case: Case, count_map: CountMap) -> np.ndarray:
-    """The count and the truth of each quarter and each sixteenth that holds someone by either."""
-    x, y, _ = np.reshape(case.heads, (-1, 3)).T
-    bounds, pairs = [(0, side) for side in count_map.size[::-1]], []
+def zones_inside(estimate: Estimate, heads: list) -> list[bool]:
+    """For each quarter and each sixteenth that holds someone, whether its range holds the truth."""
+    x, y = (np.reshape(heads, (-1, 2)) / estimate.map.size).T
+    inside = []
     for across in _ZONES_ACROSS:
-        truth = np.histogram2d(y, x, across, bounds)[0]
-        pairs += zip(count_map.resampled(across, across).cells.flat, truth.flat, strict=True)
-    return np.reshape([pair for pair in pairs if max(pair) >= 0.5], (-1, 2))
+        truth = np.histogram2d(y, x, across, [(0, 1), (0, 1)])[0]
+        for (row, column), true in np.ndenumerate(truth):
+            count, low, high = estimate.part(partial(_sum_over, (column, row, 1, 1), across))
+            inside += [low <= true <= high] if max(count, true) >= 0.5 else []
+    return inside
+
+
+def _sum_over(zone: tuple, across: int, grid: np.ndarray) -> float:
+    return float(region_sums(grid, zone, (across, across))[0])
 
 
 def matched(points: np.ndarray, boxes: np.ndarray) -> int:
@@ -108,32 +108,33 @@ def range_scores(estimates: list[Estimate], truth: np.ndarray) -> dict[str, floa
 def place_scores(estimates: list[Estimate], chosen: list[Case]) -> dict[str, float]:
     pairs, scores = list(zip(estimates, chosen, strict=True)), {}
     if all(case.heads is not None for case in chosen) and any(case.heads for case in chosen):
-        ranges = [(*e.part_range(n), true) for e, case in pairs for n, true in zones(case, e.map)]
-        scores["zones_inside"] = np.mean([low <= true <= high for low, high, true in ranges])
+        scores["zones_inside"] = np.mean(
+            [x for e, case in pairs for x in zones_inside(e, case.heads)]
+        )
     if all(case.boxes is not None for case in chosen):
         hits = sum(matched(e.points, np.reshape(case.boxes, (-1, 4))) for e, case in pairs)
         scores["marks_f1"] = 2 * hits / sum(len(e.points) + case.count for e, case in pairs)
     return scores
 
 
-def by_set(half: str) -> dict[str, list[Case]]:
-    names = dict.fromkeys(case.set for case in cases(half))
-    return {name: [case for case in cases(half) if case.set == name] for name in names}
+def by_set(split: str) -> dict[str, list[Case]]:
+    names = dict.fromkeys(case.set for case in cases(split))
+    return {name: [case for case in cases(split) if case.set == name] for name in names}
 
 
-def model_rows(source: str, half: str, wanted: list[str]) -> Iterator[dict]:
+def model_rows(source: str, split: str, wanted: list[str]) -> Iterator[dict]:
     model = Model.open(source)
-    for name, chosen in by_set(half).items():
+    for name, chosen in by_set(split).items():
         if wanted and name not in wanted:
             continue
-        estimates = [model.estimate(each) for each in sights(model, chosen)]
+        estimates = [model.estimate(each) for each in predictions(model, chosen)]
         truth = np.array([case.count for case in chosen])
         scores = count_scores(np.array([each.count for each in estimates]), truth)
         scores |= range_scores(estimates, truth) | place_scores(estimates, chosen)
         yield {"model": model.name, "set": name, **scores}
 
 
-def detr_rows(half: str) -> Iterator[dict]:
+def detr_rows(split: str) -> Iterator[dict]:
     """It has 100 queries, so a sample of the dense sets shows enough."""
     from recipes.detector import Detector
 
@@ -146,11 +147,11 @@ def detr_rows(half: str) -> Iterator[dict]:
                 np.save(file, detector.scores(Image.open(case.path).convert("RGB")).numpy())
         return np.array([np.load(folder / f"{case.name}.npy") for case in chosen])
 
-    for name, chosen in by_set(half).items():
-        if name in ("turned", "web_480", "bus_station"):
+    for name, chosen in by_set(split).items():
+        if name in ("turned", "web_480", "bus_station", "beaches", "campus"):
             continue
         # It gets the best threshold for everyday photos, or for groups in the other sets.
-        trial = by_set("choice")["everyday" if name in ("everyday", "empty") else "groups"]
+        trial = by_set("validation")["everyday" if name in ("everyday", "empty") else "groups"]
         trial = trial[:: len(trial) // _DETR_CHOICES]
         found, truth = scores(trial), [case.count for case in trial]
         bar = min(_DETR_THRESHOLDS, key=lambda t: np.abs((found > t).sum(axis=1) - truth).mean())
@@ -179,16 +180,16 @@ def rounded(row: dict) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="bundled, fast, a model folder, or detr")
-    parser.add_argument("--half", choices=HALVES, default="final")
+    parser.add_argument("--split", choices=SPLITS, default="test")
     parser.add_argument("--sets", nargs="*", default=[], help="only these")
     options = parser.parse_args()
     if options.model == "detr":
-        rows = detr_rows(options.half)
+        rows = detr_rows(options.split)
     else:
-        rows = model_rows(options.model, options.half, options.sets)
+        rows = model_rows(options.model, options.split, options.sets)
     for row in map(rounded, rows):
         print(*(f"{name}={value}" for name, value in row.items()), flush=True)
-        if options.half == "final":
+        if options.split == "test":
             record(RESULTS, COLUMNS, [row])
 
 

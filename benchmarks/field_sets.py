@@ -133,6 +133,7 @@ def _read() -> list[Halves]:
         for each in read_coco("val2017")
         if not each.has_crowd
     ]
+    buses = _table("bus_station", DATA / "bus_station/test.csv")
     beaches, campus = FIELD / "human_rpi", FIELD / "Unicamp-UAV-Dataset"
     return [
         _halved(_scut_head("classrooms", "A"), (70, 100)),
@@ -148,8 +149,7 @@ def _read() -> list[Halves]:
         _drones(
             "campus", *(list(campus.glob(f"Test {x}*/*")) for x in ("Images", "Labels")), (6, 10)
         ),
-        # Neither trained nor calibrated on, and never used for a choice.
-        ([], _thinned(_table("bus_station", DATA / "bus_station/test.csv"), 40)),
+        ([each for each in buses if each not in _thinned(buses, 40)], _thinned(buses, 40)),
     ]
 
 

@@ -9,6 +9,14 @@ class InputError(RoughcountError):
     """A photo, video, table, zones file or benchmark folder cannot be read."""
 
 
+class ScaleError(InputError):
+    """The model was taught on another size, and only its user knows how the two relate."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause} {advice}".strip())
+        self.cause = cause
+
+
 class ModelError(RoughcountError):
     """A model folder is missing, damaged or from a newer release."""
 

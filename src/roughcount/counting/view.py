@@ -15,7 +15,7 @@ from roughcount.counting.mosaic import Picture
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.scale import Scale, with_area_of
-from roughcount.errors import InputError
+from roughcount.errors import InputError, ScaleError
 from roughcount.inputs.faults import is_blackout
 from roughcount.inputs.photos import PhotoFile, PhotoSource, Size, open_photo, opened, rereadable
 from roughcount.inputs.photos.decoders import MAX_PIXELS
@@ -28,6 +28,10 @@ Framing: TypeAlias = Scale | Literal["whole"]
 _PHOTO_PIXELS = 2048**2
 _MOST_FITTED = 64_000_000
 _MOST_ENLARGEMENT = 4
+_SCALE_ADVICE = (
+    "Give --scale keep if things are as many pixels across as in the taught photos, or "
+    "--scale fit if it is such a view at another resolution."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +106,10 @@ def _framing(card: Card, photo: PhotoSource, size: Size, asked: Framing | None) 
     if (found := taught.recognise(photo, any_scale)) or any_scale:
         return found or "whole"
     name = f"{os.fspath(photo)}: " if isinstance(photo, str | os.PathLike) else ""
-    raise InputError(
+    raise ScaleError(
         f"{name}the model was taught on {taught.size[0]} x {taught.size[1]} pixels, and this "
-        f"picture has {size[0]} x {size[1]}. Give --scale keep if things are as many pixels across "
-        "as in the taught photos, or --scale fit if it is such a view at another resolution."
+        f"picture has {size[0]} x {size[1]}.",
+        _SCALE_ADVICE,
     )
 
 
@@ -144,8 +148,8 @@ def _read_tiff(card: Card, file: PhotoFile, scale: Framing | None) -> View | Non
         image, covered = raster.read_covered((0, 0, *size), step)
     try:
         view = _read_photo(card, image, scale)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+    except ScaleError as error:
+        raise ScaleError(f"{name}: {error.cause}", _SCALE_ADVICE) from None
     return replace(view, size=size, covered=covered, georeference=place)
 
 
