@@ -18,9 +18,9 @@ from roughcount.inputs.datasets.samples import load_matlab
 from roughcount.inputs.label_table import read_labels
 from roughcount.inputs.photos import photo_size
 from roughcount.learning.heads.choosing import look_at, most_instructive
-from roughcount.learning.heads.curve import Point, advice
+from roughcount.learning.heads.curve import CurvePoint, advice
+from roughcount.learning.heads.fitter import HeadFitter
 from roughcount.learning.heads.head import head_maps
-from roughcount.learning.heads.teacher import Teacher
 from roughcount.learning.split import survey
 from roughcount.progress import Progress
 
@@ -57,8 +57,8 @@ def error(lesson, test):
 
 def measure(name, pool, test):
     pool, test = survey(pool, Progress()), survey(test, Progress())
-    teacher, base = Teacher(WORK, ["fast"]), Model.open("fast")
-    looks, whole = [look_at(base, each.photo.path) for each in pool], teacher.fit(pool)
+    fitter, base = HeadFitter(WORK, ["fast"]), Model.open("fast")
+    looks, whole = [look_at(base, each.photo.path) for each in pool], fitter.fit(pool)
     most = min(len(pool) * 4 // 5, 60)
     found = {}
     for draw in range(DRAWS):
@@ -67,8 +67,8 @@ def measure(name, pool, test):
         for order, indices in (("random", drawn), ("page", asked)):
             curve, errors, stop = [], {}, None
             for number in [*range(8, most, 4), most] if order == "page" else (8, 16, 24):
-                lesson = teacher.refit(whole, [pool[index] for index in indices[:number]])
-                curve.append(Point.of(lesson, number))
+                lesson = fitter.refit(whole, [pool[index] for index in indices[:number]])
+                curve.append(CurvePoint.of(lesson, number))
                 errors[number] = error(lesson, test)
                 stop = stop or (advice(curve) in ("enough", "lost") and number)
             row = {f"mae_{number}": errors[number] for number in (8, 16, 24)}

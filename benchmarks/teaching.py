@@ -22,8 +22,8 @@ from PIL import Image
 import roughcount
 from roughcount.analysis.scores import Errors
 from roughcount.inputs.label_table import read_labels
+from roughcount.learning.heads.fitter import HeadFitter
 from roughcount.learning.heads.head import head_maps
-from roughcount.learning.heads.teacher import Teacher
 from roughcount.learning.split import survey
 from roughcount.progress import Progress
 
@@ -59,17 +59,17 @@ def scores(folder: Path, counter: roughcount.Counter) -> tuple[dict, list[float]
 
 def refit(folder: Path, work: Path) -> dict:
     """The time that one more label takes, once its photo is encoded."""
-    teacher, examples = Teacher(work), survey(read_labels([folder / "guesses.csv"]), Progress())
-    lesson = teacher.fit(examples[:-1])
+    fitter, examples = HeadFitter(work), survey(read_labels([folder / "guesses.csv"]), Progress())
+    lesson = fitter.fit(examples[:-1])
     started, cpu_started = time.monotonic(), time.process_time()
-    teacher.refit(lesson, examples)
+    fitter.refit(lesson, examples)
     row = {"seconds": time.monotonic() - started, "cpu_seconds": time.process_time() - cpu_started}
     return row | {"base": lesson.trial.encoder.base.name, "hardware": hardware()}
 
 
 def low_guesses(truth: sets.Truth, test: sets.Truth, work: Path) -> dict[str, dict]:
     """Guesses 30% low, two of them slipped by a digit, and five exact counts. And no teaching."""
-    teacher, wanted = Teacher(work, ["bundled"]), np.array(list(test.values()))
+    fitter, wanted = HeadFitter(work, ["bundled"]), np.array(list(test.values()))
     unseen = survey([sets.labelled(*each) for each in test.items()], Progress())
     errors = []
     for draw in range(DRAWS):
@@ -79,7 +79,7 @@ def low_guesses(truth: sets.Truth, test: sets.Truth, work: Path) -> dict[str, di
             photos[index] = sets.labelled(photos[index].path, 10 * photos[index].total().count)
         for index in order[2:7]:
             photos[index] = sets.labelled(photos[index].path, truth[photos[index].path], True)
-        lesson = teacher.fit(survey(photos, Progress()))
+        lesson = fitter.fit(survey(photos, Progress()))
         trial = lesson.trial
         encoded = [trial.encoder.encode(each) for each in unseen]
         counts = untaught = np.array([each.reading.map.cells.sum() for each in encoded])

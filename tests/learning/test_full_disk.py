@@ -16,4 +16,4 @@ def test_a_checkpoint_on_a_full_disk_is_an_error_that_the_command_explains(tmp_p
             loop._save(learner, learner.optimisers(), loop._Position())
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert not list(learner.job.workspace.path.glob(".*.part*"))
+    assert not list(learner.context.workspace.path.glob(".*.part*"))

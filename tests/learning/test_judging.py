@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 from support.discs import disc_table
-from support.learners import TINY_CNN, TINY_VIT, job_for, start_learner
+from support.learners import TINY_CNN, TINY_VIT, context_for, start_learner
 
 from roughcount.core.labels import Label, LabelledPhoto
 from roughcount.inputs.label_table import read_labels
@@ -19,10 +19,10 @@ from roughcount.learning.run import best_attempt
 
 
 def attempt_on(table, folder, settings):
-    method, job = find_method("density"), job_for(table, folder, Budget(epochs=25))
-    examples, anchors = set_aside(job.examples)
-    job = replace(job, examples=examples, anchors=anchors)
-    return best_attempt(job, method, method.resolve({}, None, settings))
+    method, context = find_method("density"), context_for(table, folder, Budget(epochs=25))
+    examples, anchors = set_aside(context.examples)
+    context = replace(context, examples=examples, anchors=anchors)
+    return best_attempt(context, method, method.resolve({}, None, settings))
 
 
 def test_five_exact_counts_correct_guesses_that_are_all_low(tmp_path):
@@ -37,7 +37,7 @@ def test_five_exact_counts_correct_guesses_that_are_all_low(tmp_path):
 
     attempt = attempt_on(table, tmp_path, TINY_VIT)
     counts = attempt.verdict.counts
-    assert len(attempt.learner.job.anchors) == 5
+    assert len(attempt.learner.context.anchors) == 5
     assert attempt.verdict.gain == pytest.approx(1 / 0.7, rel=0.1)
     assert sum(counts.values()) == pytest.approx(sum(truth[path] for path in counts), rel=0.1)
     assert "% low" in attempt.verdict.remarks[-1]
@@ -50,7 +50,7 @@ def test_a_gap_that_chance_explains_is_not_corrected():
 
 
 def test_a_table_of_mostly_exact_counts_trains_on_all_of_them(tmp_path):
-    examples = job_for(disc_table(tmp_path / "discs", 6), tmp_path).examples
+    examples = context_for(disc_table(tmp_path / "discs", 6), tmp_path).examples
     assert set_aside(examples) == (examples, [])
 
 

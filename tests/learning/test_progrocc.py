@@ -13,8 +13,8 @@ from support.learners import (
     assert_bfloat16_agrees,
     assert_resumes_exactly,
     batch_of,
+    context_for,
     held_out_scores,
-    job_for,
     parts_without_gradient,
     start_learner,
 )
@@ -149,7 +149,7 @@ def test_the_adapter_follows_equations_6_to_9():
 def test_rough_labels_are_redrawn_between_the_guesses(tmp_path):
     table = disc_table(tmp_path / "photos", 1)
     table.write_text("image,count\n0.png,95\n0.png,104\n0.png,100\n")
-    targets = Targets.spanning(job_for(table, tmp_path).examples[0].photo)
+    targets = Targets.spanning(context_for(table, tmp_path).examples[0].photo)
     torch.manual_seed(0)
     guesses = np.tile([targets.low[0], targets.high[0]], (500, 1))
     assert set(rough_labels(guesses.tolist()).tolist()) == set(range(95, 105))
@@ -185,8 +185,8 @@ def test_the_two_halves_and_the_short_prompts_equal_open_clip(tuned_blocks):
 
 def test_a_model_from_before_the_depth_setting_goes_on_with_all_its_blocks(tiles, tmp_path):
     def blocks(inherited):
-        method, job = find_method("progrocc"), job_for(tiles, tmp_path)
-        learner = method.start(job, method.resolve(inherited, None, TINY | {"cache": False}))
+        method, context = find_method("progrocc"), context_for(tiles, tmp_path)
+        learner = method.start(context, method.resolve(inherited, None, TINY | {"cache": False}))
         return len(learner.network.tower.visual.transformer.resblocks)
 
     assert (blocks({}), blocks({"tuned_blocks": 1})) == (2, 3)
@@ -257,9 +257,9 @@ def test_the_adapter_and_the_decoding_each_change_the_counts(tiles, tmp_path):
 
 
 def test_a_teacher_that_saw_tile_counts_of_these_photos_is_refused(tmp_path):
-    job = job_for(table := disc_table(tmp_path / "photos", 4), tmp_path)
+    context = context_for(table := disc_table(tmp_path / "photos", 4), tmp_path)
     teacher = write_ink_model(
-        tmp_path / "teacher", seen=[each.fingerprint for each in job.examples]
+        tmp_path / "teacher", seen=[each.fingerprint for each in context.examples]
     )
     with pytest.raises(roughcount.TrainingError, match="has seen tile counts"):
         roughcount.train(

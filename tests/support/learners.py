@@ -8,7 +8,7 @@ from accelerate import Accelerator
 from roughcount.inputs.label_table import read_labels
 from roughcount.learning import loop
 from roughcount.learning.budget import Budget
-from roughcount.learning.job import Job
+from roughcount.learning.context import Context
 from roughcount.learning.methods import find_method
 from roughcount.learning.split import survey
 from roughcount.learning.validation import validate
@@ -19,19 +19,19 @@ TINY_CNN = {"backbone": "test_convnext", "pretrained": False, "min_megapixels": 
 TINY_VIT = {"backbone": "test_vit", "pretrained": False, "tile": 96, "min_megapixels": 0.037}
 
 
-def job_for(table, folder, budget=None, progress=None):
+def context_for(table, folder, budget=None, progress=None):
     workspace = Workspace(folder / "model")
     workspace.path.mkdir(parents=True, exist_ok=True)
     examples = survey(read_labels([table]), Progress())
-    return Job(
+    return Context(
         examples, [], None, 0, budget or Budget(), workspace, Accelerator(), progress or Progress()
     )
 
 
 def start_learner(name, table, folder, settings, budget=None, progress=None):
-    method, job = find_method(name), job_for(table, folder, budget, progress)
+    method, context = find_method(name), context_for(table, folder, budget, progress)
     torch.manual_seed(0)
-    return method.start(job, method.resolve({}, None, settings)).to(job.device)
+    return method.start(context, method.resolve({}, None, settings)).to(context.device)
 
 
 def batch_of(learner, seed=0):
@@ -45,7 +45,7 @@ def assert_resumes_exactly(name, table, folder, settings, epochs=1):
     with pytest.raises(KeyboardInterrupt):
         loop.fit(learner("broken", Interrupting("Training")))
     resumed, unbroken = learner("broken"), learner("unbroken")
-    assert resumed.job.workspace.checkpoint.exists()
+    assert resumed.context.workspace.checkpoint.exists()
     assert loop.fit(resumed) == loop.fit(unbroken) > 2
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
 

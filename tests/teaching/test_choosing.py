@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from roughcount.learning.heads.choosing import most_instructive
-from roughcount.learning.heads.curve import Point, advice
+from roughcount.learning.heads.curve import CurvePoint, advice
 
 
 def test_the_next_photo_stands_for_many_that_are_unlike_the_guessed():
@@ -28,5 +28,5 @@ def test_the_next_photo_stands_for_many_that_are_unlike_the_guessed():
 )
 def test_guesses_help_while_the_same_photos_are_counted_better(last, miss, constant, expected):
     misses = [{str(photo): miss(n, photo) for photo in range(n)} for n in range(5, last + 1)]
-    curve = [Point(len(x), np.mean(list(x.values())), constant, {}, x) for x in misses]
+    curve = [CurvePoint(len(x), np.mean(list(x.values())), constant, {}, x) for x in misses]
     assert advice(curve) == expected

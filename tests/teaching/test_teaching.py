@@ -27,8 +27,8 @@ from roughcount.counting.graph import Graph
 from roughcount.learning import training
 from roughcount.learning.bias_correction import correction
 from roughcount.learning.budget import Budget
-from roughcount.learning.heads.lesson import conclude
-from roughcount.learning.heads.teacher import Teacher
+from roughcount.learning.heads.fit import conclude
+from roughcount.learning.heads.fitter import HeadFitter
 from roughcount.learning.split import survey
 from roughcount.progress import Progress
 
@@ -114,14 +114,14 @@ def test_without_a_gain_the_counts_are_the_bases(teach, base, tmp_path):
 
 def test_the_quick_base_is_chosen_where_both_count_alike(base, reds, tmp_path):
     dull = write_base(tmp_path / "dull", sees_colour=False)
-    teacher = Teacher(tmp_path / "encoded", [dull, base])
+    fitter = HeadFitter(tmp_path / "encoded", [dull, base])
     plain = scenes(tmp_path / "plain", RED, WHITE)
-    chosen = [teacher.fit(examples(guessed(each))).trial.encoder.base for each in (reds, plain)]
+    chosen = [fitter.fit(examples(guessed(each))).trial.encoder.base for each in (reds, plain)]
     assert [each.name for each in chosen] == ["sharp", "dull"]
 
 
 def test_a_stronger_head_must_be_clearly_better(base, reds, tmp_path):
-    lesson = Teacher(tmp_path, [base]).fit(examples(guessed(reds)))
+    lesson = HeadFitter(tmp_path, [base]).fit(examples(guessed(reds)))
     weak, errors = lesson.trial, lesson.trial.held_out.labels - lesson.trial.held_out.counts
     worst = np.abs(errors) == np.abs(errors).max()
 
@@ -152,7 +152,7 @@ def test_ranges_and_regions_teach_as_guesses_do(teach, reds):
 
 
 def test_low_guesses_with_slipped_digits_are_corrected_by_five_exact_counts(base, reds, tmp_path):
-    teacher, paths = Teacher(tmp_path, [base]), [path for path in reds if reds[path]]
+    fitter, paths = HeadFitter(tmp_path, [base]), [path for path in reds if reds[path]]
     for seed in range(6):
         photos = {each.path: each for each in guessed(reds, 0.7, seed=seed)}
         order = np.random.default_rng(seed).permutation(paths)
@@ -163,7 +163,7 @@ def test_low_guesses_with_slipped_digits_are_corrected_by_five_exact_counts(base
             exact = Label(reds[path], reds[path], exact=True)
             photos[path] = replace(photos[path], labels=(*photos[path].labels, exact))
         photos = list(photos.values())
-        verdict = teacher.fit(examples(photos)).verdict
+        verdict = fitter.fit(examples(photos)).verdict
         assert sum(verdict.counts.values()) == pytest.approx(sum(reds.values()), rel=0.1)
         assert "% low" in verdict.remarks[-1]
         assert f"{order[0]}: the label is" in verdict.remarks[-2]
@@ -182,8 +182,8 @@ def test_the_range_leaves_out_the_noise_of_guesses_but_not_of_exact_counts(teach
 
 
 def test_a_refit_encodes_only_the_new_photo(base, reds, tmp_path, passes):
-    teacher, photos = Teacher(tmp_path, [base]), examples(guessed(reds))
-    lesson = teacher.refit(teacher.fit(photos[:-1]), photos)
+    fitter, photos = HeadFitter(tmp_path, [base]), examples(guessed(reds))
+    lesson = fitter.refit(fitter.fit(photos[:-1]), photos)
     assert len(passes) == len(lesson.verdict.counts) == 30
     assert lesson.verdict.scores.mae < lesson.verdict.scores.constant_mae / 3
 
@@ -204,7 +204,7 @@ def test_an_interrupted_run_resumes_and_a_seed_repeats(teach, reds, passes):
 
 def test_a_spent_budget_leaves_out_photos_and_the_slower_base(base, reds, tmp_path, passes):
     slow, spent = write_base(tmp_path / "slow", side=2 * SIDE), Budget(1, earlier_seconds=60)
-    lesson = Teacher(tmp_path, [base, slow], budget=spent).fit(examples(guessed(reds)))
+    lesson = HeadFitter(tmp_path, [base, slow], budget=spent).fit(examples(guessed(reds)))
     assert passes == [(SIDE, SIDE, 3)] * 20
     assert len(lesson.split.training) == 20
 
@@ -228,7 +228,7 @@ def test_things_that_vanish_at_the_working_size_get_a_closer_look(teach, tmp_pat
 
 def test_groups_stay_in_one_fold_and_a_validation_table_is_not_learned(teach, base, reds, tmp_path):
     photos = [replace(each, group=f"day {index % 3}") for index, each in enumerate(guessed(reds))]
-    folds = Teacher(tmp_path / "encoded", [base]).fit(examples(photos)).split.folds
+    folds = HeadFitter(tmp_path / "encoded", [base]).fit(examples(photos)).split.folds
     assert folds.tolist() == folds[:3].tolist() * 10
 
     result = teach(photos[:18], val=table_of(photos[18:], tmp_path / "val.csv"))

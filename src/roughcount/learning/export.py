@@ -17,7 +17,7 @@ from roughcount.counting.graph import INPUT, OUTPUTS, open_graph
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.tiles import predict_view
 from roughcount.errors import TrainingError
-from roughcount.learning.job import ENCODER
+from roughcount.learning.context import ENCODER
 from roughcount.learning.learner import Plan, run_network
 from roughcount.learning.quantise import middle, quantise
 from roughcount.learning.split import Example

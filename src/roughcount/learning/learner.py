@@ -15,8 +15,8 @@ from roughcount.counting.card import Validation
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.tiles import predict_view
+from roughcount.learning.context import Context
 from roughcount.learning.data.loader import Data
-from roughcount.learning.job import Job
 from roughcount.learning.split import Example
 
 _WARM_UP = 0.04
@@ -41,9 +41,9 @@ class Trainable(nn.Module, ABC):
     steps: Steps
     clips_gradients = True
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self.job = job
+        self.context = context
 
     @abstractmethod
     def optimisers(self) -> list[torch.optim.Optimizer]:
@@ -95,8 +95,8 @@ class Learner(Trainable):
     network: nn.Module
     plan: Plan
 
-    def __init__(self, job: Job, settings: BaseModel) -> None:
-        super().__init__(job)
+    def __init__(self, context: Context, settings: BaseModel) -> None:
+        super().__init__(context)
         self.card_settings = settings
 
     @property

@@ -27,17 +27,17 @@ class _Position:
 
 def fit(learner: Trainable) -> int:
     """Train until the budget is used, and return the number of steps taken."""
-    job, accelerator = learner.job, learner.job.accelerator
+    context, accelerator = learner.context, learner.context.accelerator
     optimisers = learner.optimisers()
     peaks = [group["lr"] for each in optimisers for group in each.param_groups]
     position = _restore(learner, optimisers)
     groups = [group for each in optimisers for group in each.param_groups]
     parameters = [parameter for group in groups for parameter in group["params"]]
     planned_steps = _planned_steps(learner)
-    closing = learner.closing_seconds() if job.budget.minutes else 0.0
+    closing = learner.closing_seconds() if context.budget.minutes else 0.0
 
-    sampler = StepSampler(learner.data.draw, job.seed, accelerator.process_index, position.step)
-    batches = load(learner.data.dataset, sampler, job.device)
+    sampler = StepSampler(learner.data.draw, context.seed, accelerator.process_index, position.step)
+    batches = load(learner.data.dataset, sampler, context.device)
     parallel_learner = accelerator.prepare_model(learner)
     learner.train()
     stepped = next_checkpoint = time.monotonic()
@@ -54,24 +54,24 @@ def fit(learner: Trainable) -> int:
             optimiser.step()
 
         now = time.monotonic()
-        seconds_left = job.budget.remaining() - closing
+        seconds_left = context.budget.remaining() - closing
         _advance(position, learner.steps.fewest, planned_steps, now - stepped, seconds_left)
         stepped = now
         if accelerator.num_processes > 1:
             # Clocks differ between processes, and all of them must stop at the same step.
-            position.done = float(broadcast(torch.tensor(position.done, device=job.device)))
+            position.done = float(broadcast(torch.tensor(position.done, device=context.device)))
         if accelerator.is_main_process and (now >= next_checkpoint or position.done >= 1):
             _save(learner, optimisers, position)
             saved = time.monotonic()
             next_checkpoint = saved + max(_CHECKPOINT_SECONDS, 50 * (saved - now))
-        job.progress.update("Training", position.done)
+        context.progress.update("Training", position.done)
     learner.reach(1.0)
     learner.eval()
     return position.step
 
 
 def _planned_steps(learner: Trainable) -> float:
-    budget = learner.job.budget
+    budget = learner.context.budget
     if budget.epochs is not None:
         steps = budget.epochs * learner.steps.per_epoch
     elif budget.minutes is None:
@@ -80,7 +80,7 @@ def _planned_steps(learner: Trainable) -> float:
         steps = learner.steps.most
     else:
         return math.inf
-    return math.ceil(steps / int(learner.job.accelerator.num_processes))
+    return math.ceil(steps / int(learner.context.accelerator.num_processes))
 
 
 def _advance(
@@ -116,19 +116,19 @@ def _save(learner: Trainable, optimisers: list[torch.optim.Optimizer], position:
     }
     # Through Python's own writing, a full disk is an `OSError` that says so.
     torch.save(state, saved := io.BytesIO())
-    with atomic_file(learner.job.workspace.checkpoint) as scratch:
+    with atomic_file(learner.context.workspace.checkpoint) as scratch:
         scratch.write_bytes(saved.getbuffer())
-    learner.job.save_clock()
+    learner.context.save_clock()
 
 
 def _restore(learner: Trainable, optimisers: list[torch.optim.Optimizer]) -> _Position:
-    job = learner.job
-    if not job.workspace.checkpoint.exists():
+    context = learner.context
+    if not context.workspace.checkpoint.exists():
         return _Position()
-    state: dict[str, Any] = torch.load(job.workspace.checkpoint, "cpu", weights_only=True)
+    state: dict[str, Any] = torch.load(context.workspace.checkpoint, "cpu", weights_only=True)
     learner.load_state_dict({**learner.state_dict(), **state["learner"]})
     for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
         optimiser.load_state_dict(saved)
     position = _Position(**state["position"])
-    job.progress.note(f"Resuming at {position.done:.0%} of the training schedule.")
+    context.progress.note(f"Resuming at {position.done:.0%} of the training schedule.")
     return position

@@ -14,9 +14,9 @@ from roughcount.errors import TrainingError
 from roughcount.learning import export
 from roughcount.learning.bias_correction import set_aside
 from roughcount.learning.budget import Budget
+from roughcount.learning.context import Context, new_accelerator
 from roughcount.learning.data.apportioning import lacks_tiles
 from roughcount.learning.held_out import Verdict
-from roughcount.learning.job import Job, new_accelerator
 from roughcount.learning.learner import Learner
 from roughcount.learning.loop import fit
 from roughcount.learning.methods import Method, TileSettings, find_method
@@ -48,7 +48,7 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     leads = accelerator.is_main_process
     workspace = Workspace(request.output)
     examples, anchors = set_aside(request.examples)
-    job = Job(
+    context = Context(
         examples=examples,
         anchors=anchors,
         validation=request.validation,
@@ -63,8 +63,8 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     with workspace.claimed(signature, request.overwrite) if leads else nullcontext():
         accelerator.wait_for_everyone()
         if isinstance(settings, TileSettings):
-            job = replace(job, teacher=_teacher(job, settings))
-        attempt = best_attempt(job, method, settings)
+            context = replace(context, teacher=_teacher(context, settings))
+        attempt = best_attempt(context, method, settings)
         if attempt:
             _stage_model(request, attempt, workspace.staged)
             workspace.publish(request.output)
@@ -75,20 +75,20 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     return TrainingResult(request.output, card, attempt.verdict.remarks, attempt.verdict.counts)
 
 
-def best_attempt(job: Job, method: Method, settings: BaseModel) -> Attempt | None:
+def best_attempt(context: Context, method: Method, settings: BaseModel) -> Attempt | None:
     """`None` in all but the leading process."""
-    best = latest = _attempt(job, method, settings)
-    if job.accelerator.num_processes > 1:
+    best = latest = _attempt(context, method, settings)
+    if context.accelerator.num_processes > 1:
         return best
     number = 1
     while best and latest and (retry := latest.learner.retry(latest.verdict.scores)):
-        workspace = Workspace(job.workspace.path / f"attempt-{(number := number + 1)}")
-        short_of_time = job.budget.remaining() < _TIME_NEEDED * job.budget.elapsed()
+        workspace = Workspace(context.workspace.path / f"attempt-{(number := number + 1)}")
+        short_of_time = context.budget.remaining() < _TIME_NEEDED * context.budget.elapsed()
         if short_of_time and not workspace.has_progress:
-            job.progress.note(f"{retry.reason} There is no time for that within --minutes.")
+            context.progress.note(f"{retry.reason} There is no time for that within --minutes.")
             break
-        job.progress.note(f"{retry.reason} Training again.")
-        latest = _attempt(replace(job, workspace=workspace), method, retry.settings)
+        context.progress.note(f"{retry.reason} Training again.")
+        latest = _attempt(replace(context, workspace=workspace), method, retry.settings)
         scores = best.verdict.scores
         if latest and latest.verdict.scores.mae < _CLEARLY_BETTER * scores.mae:
             best = latest
@@ -97,15 +97,15 @@ def best_attempt(job: Job, method: Method, settings: BaseModel) -> Attempt | Non
     return best
 
 
-def _attempt(job: Job, method: Method, settings: BaseModel) -> Attempt | None:
-    leads = job.accelerator.is_main_process
+def _attempt(context: Context, method: Method, settings: BaseModel) -> Attempt | None:
+    leads = context.accelerator.is_main_process
     # The other processes find the leader's decisions and caches, as a resumed run does.
-    with job.accelerator.main_process_first():
-        job.workspace.path.mkdir(exist_ok=True)
-        job.restore_clock()
-        torch.manual_seed(job.seed)
-        learner = method.start(job, settings).to(job.device)
-    before = read_held_out(learner) if leads and job.parent else None
+    with context.accelerator.main_process_first():
+        context.workspace.path.mkdir(exist_ok=True)
+        context.restore_clock()
+        torch.manual_seed(context.seed)
+        learner = method.start(context, settings).to(context.device)
+    before = read_held_out(learner) if leads and context.parent else None
     steps = fit(learner)
     if not leads:
         return None
@@ -114,9 +114,9 @@ def _attempt(job: Job, method: Method, settings: BaseModel) -> Attempt | None:
     return Attempt(learner, steps, validate(learner, before))
 
 
-def _teacher(job: Job, settings: TileSettings) -> ModelFolder | None:
+def _teacher(context: Context, settings: TileSettings) -> ModelFolder | None:
     """The user's teacher, or a `density` model of the same guesses, if any photo needs one."""
-    training, _ = job.split()
+    training, _ = context.split()
     guessed = {each.fingerprint for each in training if lacks_tiles(each)}
     if not guessed:
         return None
@@ -129,21 +129,21 @@ def _teacher(job: Job, settings: TileSettings) -> ModelFolder | None:
                 "the guesses."
             )
         return teacher
-    folder = job.workspace.path / "teacher"
+    folder = context.workspace.path / "teacher"
     if not (folder / CARD).exists():
-        job.progress.note("Training a density model to share the guesses out over tiles.")
-        job.restore_clock()
-        job.save_clock()
+        context.progress.note("Training a density model to share the guesses out over tiles.")
+        context.restore_clock()
+        context.save_clock()
         request = Request(
             tables=[],
             examples=training,
             output=folder,
             settings={"backbone": settings.teacher_backbone, "frozen": True},
-            budget=Budget(job.budget.minutes and _TEACHER_SHARE * job.budget.minutes),
-            seed=job.seed,
+            budget=Budget(context.budget.minutes and _TEACHER_SHARE * context.budget.minutes),
+            seed=context.seed,
         )
-        run(request, job.progress)
-        job.save_clock()
+        run(request, context.progress)
+        context.save_clock()
     return ModelFolder.open(folder)
 
 
@@ -168,8 +168,8 @@ def _signature(request: Request, settings: str) -> str:
 
 def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
     learner = attempt.learner
-    job, plan, parent = learner.job, learner.plan, request.parent
-    job.progress.update("Exporting", 0.0)
+    context, plan, parent = learner.context, learner.plan, request.parent
+    context.progress.update("Exporting", 0.0)
     folder.mkdir(exist_ok=True)
     network = learner.network.cpu()
     export.write_weights(network, folder / WEIGHTS, plan.public_encoder)
@@ -177,15 +177,15 @@ def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
     view, _ = plan.preprocessing.read(max(plan.held_out, key=lambda e: e.total.count).photo.path)
     export.check_graph(network, plan.preprocessing, folder / GRAPH, view)
     if plan.int8 and not export.to_int8(folder / GRAPH, plan):
-        job.progress.note("Eight bits do not suit this network, so it counts in float32.")
+        context.progress.note("Eight bits do not suit this network, so it counts in float32.")
 
     lessons = [
         each.model_copy(update={"teacher": True})
-        for each in (job.teacher.card.history if job.teacher else ())
+        for each in (context.teacher.card.history if context.teacher else ())
     ]
     # An exact photo comes last, so that it stands for its copy that has only the guesses.
-    trained_on, verdict = plan.trained_on + job.anchors, attempt.verdict
-    this_run = request.describe(trained_on, attempt.steps, job.device.type, verdict.scores)
+    trained_on, verdict = plan.trained_on + context.anchors, attempt.verdict
+    this_run = request.describe(trained_on, attempt.steps, context.device.type, verdict.scores)
     request.write_card(
         folder,
         plan.preprocessing,
@@ -196,4 +196,4 @@ def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
         # The papers' methods resize every photo as the papers do.
         keeps_scale=request.method == "density",
     )
-    job.progress.update("Exporting", 1.0)
+    context.progress.update("Exporting", 1.0)

@@ -5,9 +5,9 @@ import torch
 
 from roughcount.core.count_map import CountMap
 from roughcount.counting.model import Model
+from roughcount.learning.context import Context
 from roughcount.learning.data.feature_cache import FeatureCache
 from roughcount.learning.data.targets import Targets
-from roughcount.learning.job import Job
 from roughcount.learning.split import Example
 
 _GRID = 40
@@ -31,17 +31,17 @@ def lacks_tiles(example: Example) -> bool:
     return not targets.tiles and not targets.empty
 
 
-def tile_targets(job: Job, examples: list[Example]) -> list[Targets]:
-    """Each photo's labels, with its guess shared out over tiles if the job has a teacher."""
+def tile_targets(context: Context, examples: list[Example]) -> list[Targets]:
+    """Each photo's labels, with its guess shared out over tiles if the context has a teacher."""
     targets = [Targets.spanning(each.photo) for each in examples]
-    if job.teacher is None:
+    if context.teacher is None:
         return targets
     guessed = [index for index, each in enumerate(examples) if lacks_tiles(each)]
-    model, maps = Model.open(job.teacher.path), FeatureCache(job.workspace.path / "maps")
-    for index in job.progress.track("Sharing guesses out over tiles", guessed):
+    model, maps = Model.open(context.teacher.path), FeatureCache(context.workspace.path / "maps")
+    for index in context.progress.track("Sharing guesses out over tiles", guessed):
         photo, key = examples[index].photo, examples[index].fingerprint
         if key not in maps:
             maps[key] = torch.from_numpy(model.count(photo.path).map.cells)
-            job.save_clock()
+            context.save_clock()
         targets[index] = apportion(CountMap(maps[key].numpy(), photo.size), targets[index])
     return targets

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from roughcount.learning.heads.lesson import Lesson
+from roughcount.learning.heads.fit import Fit
 
 Advice = Literal["early", "helping", "enough", "lost"]
 
@@ -18,7 +18,7 @@ _INFORMED = 0.8
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """After so many `photos`. The dictionaries go by the fingerprint of each held-out photo."""
 
     photos: int
@@ -29,7 +29,7 @@ class Point:
     misses: dict[str, float]
 
     @classmethod
-    def of(cls, lesson: Lesson, photos: int) -> "Point":
+    def of(cls, lesson: Fit, photos: int) -> "CurvePoint":
         held_out, scores = lesson.trial.held_out, lesson.verdict.scores
         names = [each.fingerprint for each in held_out.examples]
         counts, misses = (
@@ -39,7 +39,7 @@ class Point:
         return cls(photos, scores.mae, scores.constant_mae, counts, misses)
 
 
-def advice(curve: Sequence[Point]) -> Advice:
+def advice(curve: Sequence[CurvePoint]) -> Advice:
     """Whether the later half of the guesses helped, judged on the photos of the earlier half.
 
     The curve itself would not say: it also moves when the later photos are easier or harder.
@@ -60,3 +60,6 @@ def advice(curve: Sequence[Point]) -> Advice:
     if gains.mean() + gains.std() / math.sqrt(len(names)) > _SMALL_GAIN * before.mean():
         return "helping"
     return "enough" if curve[-1].error < _INFORMED * curve[-1].constant else "lost"
+
+
+Point = CurvePoint

@@ -49,7 +49,7 @@ class Encoded:
         return projected
 
 
-class Encoder:
+class Base:
     """A base at one working size. What it has encoded is kept in `folder`."""
 
     def __init__(self, base: Model, folder: Path, megapixels: float | None = None) -> None:

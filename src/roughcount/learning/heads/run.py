@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from roughcount.counting.folder import ModelFolder, ModelSource
+from roughcount.learning.heads.fit import Fit
+from roughcount.learning.heads.fitter import SHIPPED_BASES, HeadFitter
 from roughcount.learning.heads.graph import write_graph_and_weights
-from roughcount.learning.heads.lesson import Lesson
 from roughcount.learning.heads.settings import Settings
-from roughcount.learning.heads.teacher import SHIPPED_BASES, Teacher
-from roughcount.learning.heads.trials import Fit
+from roughcount.learning.heads.trials import Kind
 from roughcount.learning.request import Request, TrainingResult
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
@@ -25,18 +25,18 @@ def teach(request: Request, progress: Progress) -> TrainingResult:
     workspace = Workspace(request.output)
     with workspace.claimed(_SIGNATURE, request.overwrite, keep_if_interrupted=True):
         folder = Path(os.environ.get("ROUGHCOUNT_CACHE") or workspace.path / "encoded")
-        teacher = Teacher(
+        fitter = HeadFitter(
             folder, bases, settings.megapixels, request.budget, request.seed, progress
         )
-        lesson = teacher.fit(request.examples, request.validation)
+        lesson = fitter.fit(request.examples, request.validation)
         workspace.staged.mkdir(exist_ok=True)
-        write_model(request, lesson, teacher.steps, workspace.staged)
+        write_model(request, lesson, fitter.steps, workspace.staged)
         workspace.publish(request.output)
     card, verdict = ModelFolder.open(request.output).card, lesson.verdict
     return TrainingResult(request.output, card, verdict.remarks, verdict.counts)
 
 
-def write_model(request: Request, lesson: Lesson, steps: int, folder: Path) -> None:
+def write_model(request: Request, lesson: Fit, steps: int, folder: Path) -> None:
     trial, split, verdict = lesson.trial, lesson.split, lesson.verdict
     base = trial.encoder.base
     write_graph_and_weights(trial, folder)
@@ -44,5 +44,5 @@ def write_model(request: Request, lesson: Lesson, steps: int, folder: Path) -> N
     settings = {"base": base.name, "fit": trial.fit.value, "strength": trial.strength}
     history = (*base.card.history, run)
     # Only people show which way is up.
-    parent = base.card.derive(orientation=()) if trial.fit is Fit.NEW else base.card
+    parent = base.card.derive(orientation=()) if trial.fit is Kind.NEW else base.card
     request.write_card(folder, lesson.preprocessing, verdict, settings, history, parent=parent)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from roughcount.core.count_map import region_shares
 from roughcount.learning.bias_correction import level, set_aside
-from roughcount.learning.heads.encoding import Encoder, Floats
+from roughcount.learning.heads.encoding import Base, Floats
 from roughcount.learning.heads.head import Doubles, Head, fit_heads, head_maps
 from roughcount.learning.held_out import HeldOut
 from roughcount.learning.split import Example, deal_folds
@@ -21,7 +21,7 @@ _FOLDS = 5
 _USUAL_ERROR = 0.15
 
 
-class Fit(StrEnum):
+class Kind(StrEnum):
     """What teaching does to the base's map."""
 
     NONE = "none"
@@ -30,8 +30,8 @@ class Fit(StrEnum):
     NEW = "new"
 
 
-Strengths = Mapping[Fit, tuple[float, ...]]
-STRENGTHS: Strengths = {Fit.MULTIPLIER: (1.0, 3.0, 8.0), Fit.NEW: (2.0, 4.0, 9.0)}
+Strengths = Mapping[Kind, tuple[float, ...]]
+STRENGTHS: Strengths = {Kind.MULTIPLIER: (1.0, 3.0, 8.0), Kind.NEW: (2.0, 4.0, 9.0)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +61,8 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    encoder: Encoder
-    fit: Fit
+    encoder: Base
+    fit: Kind
     strength: float | None
     head: Head | None
     level: float
@@ -72,7 +72,7 @@ class Trial:
     zoomed: bool = False
 
 
-def try_base(encoder: Encoder, split: Split, zoom: bool) -> list[Trial]:
+def try_base(encoder: Base, split: Split, zoom: bool) -> list[Trial]:
     """The base as it is, and the base times one number."""
     maps = [
         encoder.zoomed(x) if zoom else encoder.encode(x).reading.map.cells for x in split.everything
@@ -80,18 +80,18 @@ def try_base(encoder: Encoder, split: Split, zoom: bool) -> list[Trial]:
     counts = np.array([_labelled(x[None], y) for x, y in zip(maps, split.everything, strict=True)])
     counts = counts.repeat(split.trains.shape[1], axis=1)
     gains = np.full(counts.shape[1], encoder.base.card.gain)
-    ways = (Fit.NONE, gains), (Fit.LEVEL, _levels(split, counts))
+    ways = (Kind.NONE, gains), (Kind.LEVEL, _levels(split, counts))
     return [replace(_trial(encoder, split, fit, counts, by), zoomed=zoom) for fit, by in ways]
 
 
-def try_heads(encoder: Encoder, split: Split, strengths: Strengths, steps: int) -> list[Trial]:
+def try_heads(encoder: Base, split: Split, strengths: Strengths, steps: int) -> list[Trial]:
     photos, fits = [encoder.encode(each) for each in split.everything], split.trains.shape[1]
     heads: list[Head] = []
     for fit, values in strengths.items():
         heads += fit_heads(
             split.training,
             photos[: len(split.training)],
-            fit is Fit.MULTIPLIER,
+            fit is Kind.MULTIPLIER,
             [value for value in values for _ in range(fits)],
             np.tile(split.trains, len(values)),
             steps,
@@ -122,9 +122,9 @@ def as_good(one: HeldOut, other: HeldOut, standard_errors: float) -> bool:
 
 
 def _trial(
-    encoder: Encoder,
+    encoder: Base,
     split: Split,
-    fit: Fit,
+    fit: Kind,
     counts: Doubles,
     levels: Doubles,
     strength: float | None = None,

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from roughcount.errors import TrainingError
 
 if TYPE_CHECKING:
-    from roughcount.learning.job import Job
+    from roughcount.learning.context import Context
     from roughcount.learning.learner import Learner
 
 
@@ -30,8 +30,8 @@ class TileSettings(BaseModel):
 class Method:
     settings: type[BaseModel]
     """Has a default for every field, and a field called `backbone`."""
-    start: Callable[["Job", Any], "Learner"]
-    """Builds the network and prepares the data, given the job and the settings."""
+    start: Callable[["Context", Any], "Learner"]
+    """Builds the network and prepares the data, given the context and the settings."""
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     formerly: Mapping[str, Any] = field(default_factory=dict)
     """The shape of the network in a model whose card is older than these settings."""

@@ -1,7 +1,7 @@
 """`density`: an encoder and small heads whose map must sum to each region's label."""
 
 from roughcount.errors import TrainingError
-from roughcount.learning.job import Job
+from roughcount.learning.context import Context
 from roughcount.learning.learner import Learner
 from roughcount.learning.methods import Method
 from roughcount.learning.methods.density.assembly import starts_with_relu
@@ -10,13 +10,13 @@ from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.methods.density.tuned import TunedLearner
 
 
-def _start(job: Job, settings: Settings) -> Learner:
+def _start(context: Context, settings: Settings) -> Learner:
     settings = settings.completed()
-    if settings.relu != starts_with_relu(job) and (settings.frozen or not settings.relu):
+    if settings.relu != starts_with_relu(context) and (settings.frozen or not settings.relu):
         raise TrainingError("relu can only be turned on, and only while the encoder is fine-tuned.")
-    if settings.overview and not job.parent:
+    if settings.overview and not context.parent:
         raise TrainingError("overview comes only with the shipped model: use --from bundled.")
-    return FrozenLearner(job, settings) if settings.frozen else TunedLearner(job, settings)
+    return FrozenLearner(context, settings) if settings.frozen else TunedLearner(context, settings)
 
 
 METHOD = Method(Settings, _start)

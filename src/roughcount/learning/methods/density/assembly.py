@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from roughcount.counting.preprocessing import Preprocessing
+from roughcount.learning.context import Context
 from roughcount.learning.data.crops import cut
 from roughcount.learning.encoders import Encoder
-from roughcount.learning.job import Job
 from roughcount.learning.methods.density.network import DensityNetwork, fit_projection
 from roughcount.learning.methods.density.overview import OverviewNetwork
 from roughcount.learning.methods.density.rectifiers import sharpen
@@ -17,24 +17,24 @@ SAMPLED_PHOTOS = 48
 _SAMPLED_SIDE = 320
 
 
-def build_network(job: Job, settings: Settings) -> DensityNetwork:
+def build_network(context: Context, settings: Settings) -> DensityNetwork:
     assert settings.levels and settings.width and settings.hidden and settings.members
-    download = settings.pretrained and not job.parent_stores_encoder
+    download = settings.pretrained and not context.parent_stores_encoder
     encoder = Encoder(settings.backbone, settings.levels, download, settings.tile)
     shape = (settings.width, settings.hidden, settings.members)
     if settings.overview and settings.tile:
         network: DensityNetwork = OverviewNetwork(encoder, *shape, settings.tile)
     else:
         network = DensityNetwork(encoder, *shape)
-    if job.parent:
-        job.load_parent(network)
-    if starts_with_relu(job):
+    if context.parent:
+        context.load_parent(network)
+    if starts_with_relu(context):
         sharpen(encoder, 1.0)
-    return network.to(job.device)
+    return network.to(context.device)
 
 
-def starts_with_relu(job: Job) -> bool:
-    return bool(job.parent and job.parent.card.settings.get("relu"))
+def starts_with_relu(context: Context) -> bool:
+    return bool(context.parent and context.parent.card.settings.get("relu"))
 
 
 def preprocessing_for(network: DensityNetwork, settings: Settings) -> Preprocessing:
@@ -56,22 +56,22 @@ def as_tiles(view: torch.Tensor, preprocessing: Preprocessing) -> tuple[torch.Te
 
 @torch.no_grad()
 def initialise(
-    job: Job,
+    context: Context,
     network: DensityNetwork,
     preprocessing: Preprocessing,
     examples: list[Example],
     whitening: float,
 ) -> None:
     """Fit the projection to a piece of each of some photos, and start at their mean density."""
-    random = np.random.default_rng(job.seed)
+    random = np.random.default_rng(context.seed)
     side = preprocessing.multiple * max(1, _SAMPLED_SIDE // preprocessing.multiple)
     samples = []
     chosen = random.permutation(len(examples))[:SAMPLED_PHOTOS].tolist()
-    for index in job.progress.track("Preparing the encoder", chosen):
+    for index in context.progress.track("Preparing the encoder", chosen):
         view, _ = preprocessing.read(examples[index].photo.path)
         top, left = (random.integers(max(0, length - side) + 1) for length in view.shape[:2])
         piece = torch.from_numpy(view[None, top : top + side, left : left + side].copy())
-        samples.append(network.joined(piece.to(job.device)).flatten(0, 2))
+        samples.append(network.joined(piece.to(context.device)).flatten(0, 2))
     assert isinstance(network.projection, torch.nn.Linear)
     fit_projection(network.projection, torch.cat(samples), whitening)
 

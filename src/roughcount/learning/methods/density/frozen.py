@@ -15,9 +15,9 @@ from roughcount.counting.card import Validation
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.files import atomic_file
+from roughcount.learning.context import Context
 from roughcount.learning.data.loader import Data
 from roughcount.learning.data.targets import Targets
-from roughcount.learning.job import Job
 from roughcount.learning.learner import Learner, Plan, Retry, Steps
 from roughcount.learning.methods.density.assembly import (
     build_network,
@@ -43,29 +43,29 @@ _FURTHER_VIEW_WEIGHT = 0.5
 class FrozenLearner(Learner):
     network: DensityNetwork
 
-    def __init__(self, job: Job, settings: Settings) -> None:
-        super().__init__(job, settings)
+    def __init__(self, context: Context, settings: Settings) -> None:
+        super().__init__(context, settings)
         self._settings = settings
         self._rate = settings.learning_rate or _LEARNING_RATE
-        self.network = build_network(job, settings).requires_grad_(False)
+        self.network = build_network(context, settings).requires_grad_(False)
         self.network.heads.requires_grad_(True)
         encoder = settings.model_dump_json(include={"backbone", "levels", "relu", "overview"})
-        self._views = ViewEncoder(job, self.network, encoder)
+        self._views = ViewEncoder(context, self.network, encoder)
 
         members = self.network.heads.members
-        crossed = members > 1 and not job.validation
-        training, held_out = (job.examples, []) if crossed else job.split()
+        crossed = members > 1 and not context.validation
+        training, held_out = (context.examples, []) if crossed else context.split()
         if crossed:
-            deal_folds(training, members, job.seed)  # If they cannot be split, say so at once.
-        order = np.random.default_rng(job.seed).permutation(len(training))
+            deal_folds(training, members, context.seed)  # If they cannot be split, say so at once.
+        order = np.random.default_rng(context.seed).permutation(len(training))
         training = [training[index] for index in order]
         preprocessing = self._prepare(preprocessing_for(self.network, settings), training, held_out)
         training = self._encode(preprocessing, training, held_out)
 
         self._denied: dict[Example, torch.Tensor] = {}
         if crossed:
-            folds = deal_folds(training, members, job.seed)
-            fold_of_member = torch.arange(members, device=job.device) % (int(folds.max()) + 1)
+            folds = deal_folds(training, members, context.seed)
+            fold_of_member = torch.arange(members, device=context.device) % (int(folds.max()) + 1)
             for example, fold in zip(training, folds, strict=True):
                 self._denied[example] = fold_of_member == int(fold)
         self._targets = [Targets.of(each.photo) for each in training]
@@ -86,7 +86,7 @@ class FrozenLearner(Learner):
             training,
             held_out or training,
             int8=settings.int8,
-            public_encoder=settings.pretrained and not job.parent_stores_encoder,
+            public_encoder=settings.pretrained and not context.parent_stores_encoder,
         )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
@@ -112,7 +112,7 @@ class FrozenLearner(Learner):
     def retry(self, scores: Validation) -> Retry | None:
         looks = self._settings.closer_looks
         megapixels = closer_megapixels(self.plan.held_out, self.plan.preprocessing, scores)
-        if not looks or not megapixels or self.job.parent:
+        if not looks or not megapixels or self.context.parent:
             return None
         sizes = dict.fromkeys(("min_megapixels", "max_megapixels"), megapixels)
         # Objects that are barely visible would vanish in a smaller view.
@@ -136,29 +136,29 @@ class FrozenLearner(Learner):
         )
 
     def _maps(self, cells: torch.Tensor) -> torch.Tensor:
-        with self.job.mixed_precision():
-            maps: torch.Tensor = self.network.heads(cells.to(self.job.device))
+        with self.context.mixed_precision():
+            maps: torch.Tensor = self.network.heads(cells.to(self.context.device))
         return maps
 
     def _prepare(
         self, usual: Preprocessing, training: list[Example], held_out: list[Example]
     ) -> Preprocessing:
         """Fix the resolution and the projection, which a resumed run must find unchanged."""
-        job, network = self.job, self.network
-        if job.parent:
+        context, network = self.context, self.network
+        if context.parent:
             return usual
         fitted = torch.nn.ModuleList([network.projection, network.heads])
-        file = job.workspace.path / "start.safetensors"
-        share = job.workspace.load("area")
+        file = context.workspace.path / "start.safetensors"
+        share = context.workspace.load("area")
         if share is None:
             share = self._views.affordable_area(usual, held_out + training)
-            initialise(job, network, usual.at_area(share), training, _WHITENING)
+            initialise(context, network, usual.at_area(share), training, _WHITENING)
             with atomic_file(file) as scratch:
                 scratch.write_bytes(save(fitted.state_dict()))
-            job.workspace.save("area", share)
+            context.workspace.save("area", share)
         fitted.load_state_dict(load_file(file))
         if share < 1:
-            job.progress.note(
+            context.progress.note(
                 f"To fit the time, photos are read at {share:.0%} of the usual area. "
                 "More minutes would give a better model."
             )
@@ -168,15 +168,15 @@ class FrozenLearner(Learner):
         self, preprocessing: Preprocessing, training: list[Example], held_out: list[Example]
     ) -> list[Example]:
         """The training photos for which there was time."""
-        job = self.job
-        encoded = job.workspace.load("encoded")
+        context = self.context
+        encoded = context.workspace.load("encoded")
         if encoded is None:
             encoded = self._views.fill(preprocessing, held_out + training, len(held_out))
             self._views.add_views(preprocessing, training, self._settings.views)
-            job.workspace.save("encoded", encoded)
+            context.workspace.save("encoded", encoded)
         usable = training[: encoded - len(held_out)]
         if len(usable) < len(training):
-            job.progress.note(
+            context.progress.note(
                 f"There was time to encode only {len(usable)} of the {len(training)} photos. "
                 "The others are not used."
             )

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import torch
 
+from roughcount.learning.context import Context
 from roughcount.learning.data.crops import Crop, Crops, stitch
 from roughcount.learning.data.loader import Data
 from roughcount.learning.data.targets import Targets
 from roughcount.learning.data.transforms import DISGUISE, JITTER
 from roughcount.learning.data.windows import Window, WindowSampler
-from roughcount.learning.job import Job
 from roughcount.learning.learner import Learner, Plan, Steps
 from roughcount.learning.methods.density.assembly import (
     as_tiles,
@@ -44,14 +44,14 @@ _SHARPENING_SHARE = 0.12
 class TunedLearner(Learner):
     network: DensityNetwork
 
-    def __init__(self, job: Job, settings: Settings) -> None:
-        super().__init__(job, settings)
+    def __init__(self, context: Context, settings: Settings) -> None:
+        super().__init__(context, settings)
         self._settings = settings
-        self.network = build_network(job, settings)
+        self.network = build_network(context, settings)
         preprocessing = preprocessing_for(self.network, settings)
-        training, held_out = job.split()
-        if not job.parent:
-            initialise(job, self.network, preprocessing, training, _WHITENING)
+        training, held_out = context.split()
+        if not context.parent:
+            initialise(context, self.network, preprocessing, training, _WHITENING)
 
         self._targets = [Targets.of(each.photo) for each in training]
         self._typical = typical_count(training)
@@ -93,10 +93,10 @@ class TunedLearner(Learner):
 
     @property
     def can_revert(self) -> bool:
-        return self._settings.relu == starts_with_relu(self.job)
+        return self._settings.relu == starts_with_relu(self.context)
 
     def reach(self, done: float) -> None:
-        if self._settings.relu and not starts_with_relu(self.job):
+        if self._settings.relu and not starts_with_relu(self.context):
             sharpen(self.network.encoder, min(done / _SHARPENING_SHARE, 1.0))
 
     def forward(self, batch: list[Crop]) -> torch.Tensor:
@@ -115,8 +115,8 @@ class TunedLearner(Learner):
         cells: dict[int, torch.Tensor] = {}
         for shape in dict.fromkeys(tiles.shape for tiles, _ in views):
             alike = [index for index, (tiles, _) in enumerate(views) if tiles.shape == shape]
-            pixels = torch.cat([views[index][0] for index in alike]).to(self.job.device)
-            with self.job.mixed_precision():
+            pixels = torch.cat([views[index][0] for index in alike]).to(self.context.device)
+            with self.context.mixed_precision():
                 embedded = self.network.embed(pixels)
             for index, tiles in zip(alike, embedded.float().chunk(len(alike)), strict=True):
                 cells[index] = stitch(tiles, views[index][1])

@@ -13,10 +13,10 @@ from torch.utils.data import Dataset
 
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.inputs.photos import open_photo
+from roughcount.learning.context import Context
 from roughcount.learning.data.crops import stitch
 from roughcount.learning.data.feature_cache import Encode, FeatureCache, remembering
 from roughcount.learning.data.loader import load
-from roughcount.learning.job import Job
 from roughcount.learning.methods.density.assembly import SAMPLED_PHOTOS, as_tiles
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.overview import OverviewNetwork
@@ -50,14 +50,14 @@ class View(NamedTuple):
 
 
 class ViewEncoder:
-    def __init__(self, job: Job, network: DensityNetwork, name: str) -> None:
+    def __init__(self, context: Context, network: DensityNetwork, name: str) -> None:
         """`name` holds whatever shapes the encoder's output, besides its weights."""
-        self._job = job
+        self._job = context
         self._network = network
         # An overview network's `joined` has weights besides the encoder's.
         fixed = network if isinstance(network, OverviewNetwork) else network.encoder
         self._joined = remembering(network.joined, name, fixed.state_dict().values())
-        self.cache = FeatureCache(job.workspace.path / "features")
+        self.cache = FeatureCache(context.workspace.path / "features")
 
     def read(self, example: Example, number: int = 0) -> torch.Tensor:
         """Shape (rows, columns, width), float32."""
@@ -111,19 +111,21 @@ class ViewEncoder:
         self, stage: str, preprocessing: Preprocessing, views: list[View], fewest: int, share: float
     ) -> int:
         """Stops after the `fewest`, once this `share` of the time is spent."""
-        job = self._job
+        context = self._job
         missing = [index for index, each in enumerate(views) if each.key not in self.cache]
-        pictures = load(_Pictures(preprocessing, views), ([each] for each in missing), job.device)
-        for index in job.progress.track(stage, missing):
+        pictures = load(
+            _Pictures(preprocessing, views), ([each] for each in missing), context.device
+        )
+        for index in context.progress.track(stage, missing):
             if index >= fewest and self._has_spent(share):
                 return index
             view, [pixels] = views[index], next(pictures)
             if view.key not in self.cache:  # A table may name two copies of one photo.
-                tiles, rows = as_tiles(pixels.to(job.device), preprocessing)
+                tiles, rows = as_tiles(pixels.to(context.device), preprocessing)
                 encoded = [self._embed(row, self._joined) for row in tiles.chunk(rows)]
                 cells = stitch(torch.cat(encoded), rows)
                 self.cache[view.key] = cells.flip(1) if view.number % 2 else cells
-                job.save_clock()
+                context.save_clock()
         return len(views)
 
     def _has_spent(self, share: float) -> bool:

@@ -10,13 +10,13 @@ import torch
 
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels, Preprocessing
+from roughcount.learning.context import Context
 from roughcount.learning.data.apportioning import tile_targets
 from roughcount.learning.data.crops import Crops
 from roughcount.learning.data.feature_cache import Encode, remembering
 from roughcount.learning.data.loader import Data, load
 from roughcount.learning.data.tiles import count_tiles, matched_to_labels
 from roughcount.learning.data.windows import WindowSampler
-from roughcount.learning.job import Job
 from roughcount.learning.learner import Learner, Plan, Steps
 from roughcount.learning.methods.progrocc import estimation
 from roughcount.learning.methods.progrocc.clip import ImageTower, encode_prompts, load_clip
@@ -40,12 +40,12 @@ def rough_labels(guesses: Sequence[tuple[float, float]]) -> torch.Tensor:
 class ProgRoCCLearner(Learner):
     network: ProgRoCC
 
-    def __init__(self, job: Job, settings: Settings) -> None:
-        super().__init__(job, settings)
+    def __init__(self, context: Context, settings: Settings) -> None:
+        super().__init__(context, settings)
         self._settings, self.clips_gradients = settings, settings.clip_gradients
-        self.network = _build(job, settings)
-        training, held_out = job.split()
-        targets = tile_targets(job, training)
+        self.network = _build(context, settings)
+        training, held_out = context.split()
+        targets = tile_targets(context, training)
         area = round(1e6 * settings.megapixels)
         usual = Preprocessing(
             min_pixels=area,
@@ -68,7 +68,7 @@ class ProgRoCCLearner(Learner):
         self._lower = _frozen_lower(tower, settings) if settings.cache else tower.lower
         if settings.cache:
             held_out_tiles = count_tiles(held_out, preprocessing)
-            encoded = EncodedTiles(job, sampler, self._lower, tiles, held_out_tiles)
+            encoded = EncodedTiles(context, sampler, self._lower, tiles, held_out_tiles)
             tiles = len(encoded)
             batch = min(settings.batch, tiles)
             self.data = Data(encoded, lambda random: random.choice(tiles, batch, False).tolist())
@@ -108,10 +108,10 @@ class ProgRoCCLearner(Learner):
     def finish(self) -> None:
         settings, network = self._settings, self.network
         network.adapter.clear()
-        torch.manual_seed(self.job.seed)
+        torch.manual_seed(self.context.seed)
         keys = self._adapter_keys()
-        batches = load(self.data.dataset, keys, self.job.device)
-        for _ in self.job.progress.track("Filling the adapter", keys):
+        batches = load(self.data.dataset, keys, self.context.device)
+        for _ in self.context.progress.track("Filling the adapter", keys):
             for image, count in zip(*self._embed(next(batches)), strict=True):
                 text = network.prompts[count]
                 network.adapter.update(
@@ -120,7 +120,7 @@ class ProgRoCCLearner(Learner):
 
     @torch.no_grad()
     def read(self, pixels: Pixels) -> Prediction:
-        tokens = self._lower(torch.from_numpy(pixels.copy())[None].to(self.job.device))
+        tokens = self._lower(torch.from_numpy(pixels.copy())[None].to(self.context.device))
         cells, features = self.network.from_tokens(tokens.float())
         return Prediction.of(pixels, cells[0].cpu().numpy(), features[0].cpu().numpy())
 
@@ -133,7 +133,7 @@ class ProgRoCCLearner(Learner):
 
     def _adapter_keys(self) -> list[list[Any]]:
         """Enough tiles to write every pair twice. Earlier ones would only be replaced."""
-        settings, random = self._settings, np.random.default_rng(self.job.seed)
+        settings, random = self._settings, np.random.default_rng(self.context.seed)
         tiles = min(self._tiles, 2 * settings.adapter_pairs) if settings.adapter else 0
         keys = [
             index if settings.cache else draw_countable(self._sampler, random)
@@ -143,9 +143,9 @@ class ProgRoCCLearner(Learner):
 
     def _embed(self, batch: list[Any]) -> tuple[torch.Tensor, torch.Tensor]:
         """The unit embeddings and labels of encoded tiles, or of crops if there is no cache."""
-        inputs = torch.stack([first for first, _ in batch]).to(self.job.device)
+        inputs = torch.stack([first for first, _ in batch]).to(self.context.device)
         tower = self.network.tower
-        with self.job.mixed_precision():
+        with self.context.mixed_precision():
             if self._settings.cache:
                 images, guesses = tower.upper(inputs.float()), [each.guesses for each in batch]
             else:
@@ -160,14 +160,16 @@ def _frozen_lower(tower: ImageTower, settings: Settings) -> Encode:
     return remembering(tower.lower, name, frozen)
 
 
-def _build(job: Job, settings: Settings) -> ProgRoCC:
-    clip = load_clip(settings.backbone, None if job.parent else settings.weights).to(job.device)
+def _build(context: Context, settings: Settings) -> ProgRoCC:
+    clip = load_clip(settings.backbone, None if context.parent else settings.weights).to(
+        context.device
+    )
     tower = ImageTower(clip.visual, settings.tuned_blocks, settings.depth)
     network = ProgRoCC(tower, settings.adapter_pairs, settings.decoding == "progressive")
-    if job.parent:
-        job.load_parent(network)
+    if context.parent:
+        context.load_parent(network)
     else:
-        job.progress.update("Encoding the prompts", 0.0)
+        context.progress.update("Encoding the prompts", 0.0)
         network.prompts.copy_(encode_prompts(clip, settings.prompt))
         network.inverse_temperature.copy_(clip.logit_scale.detach().exp())
-    return network.to(job.device)
+    return network.to(context.device)

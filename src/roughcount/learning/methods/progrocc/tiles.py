@@ -10,11 +10,11 @@ import torch
 from torch.utils.data import Dataset
 
 from roughcount.errors import TrainingError
+from roughcount.learning.context import Context
 from roughcount.learning.data.crops import Crops
 from roughcount.learning.data.feature_cache import Encode, FeatureCache
 from roughcount.learning.data.loader import load
 from roughcount.learning.data.windows import Window, WindowSampler
-from roughcount.learning.job import Job
 from roughcount.learning.methods.progrocc.estimation import PROMPTS
 
 _CHUNK = 8
@@ -49,13 +49,18 @@ class EncodedTiles(Dataset[EncodedTile]):
     """As many as there are in the photos, or as the time budget allows."""
 
     def __init__(
-        self, job: Job, sampler: WindowSampler, lower: Encode, tiles: int, held_out_tiles: int
+        self,
+        context: Context,
+        sampler: WindowSampler,
+        lower: Encode,
+        tiles: int,
+        held_out_tiles: int,
     ) -> None:
-        self._sampler, self._seed = sampler, job.seed
-        self._cache = FeatureCache(job.workspace.path / "tiles")
-        if job.workspace.load("guesses") is None:
-            job.workspace.save("guesses", self._fill(job, lower, tiles, held_out_tiles))
-        self._guesses = job.workspace.load("guesses")
+        self._sampler, self._seed = sampler, context.seed
+        self._cache = FeatureCache(context.workspace.path / "tiles")
+        if context.workspace.load("guesses") is None:
+            context.workspace.save("guesses", self._fill(context, lower, tiles, held_out_tiles))
+        self._guesses = context.workspace.load("guesses")
 
     def __len__(self) -> int:
         return len(self._guesses)
@@ -68,12 +73,12 @@ class EncodedTiles(Dataset[EncodedTile]):
 
     @torch.no_grad()
     def _fill(
-        self, job: Job, lower: Encode, tiles: int, held_out_tiles: int
+        self, context: Context, lower: Encode, tiles: int, held_out_tiles: int
     ) -> list[tuple[float, float]]:
         """Encode the tiles that an interrupted run has not, and return the guesses at all."""
-        passes = _MOST_PASSES if job.budget.minutes else 1
+        passes = _MOST_PASSES if context.budget.minutes else 1
         most = _CHUNK * max(_FEWEST_CHUNKS, passes * tiles // _CHUNK)
-        training_seconds = _TRAINING_SHARE * 60 * (job.budget.minutes or 0)
+        training_seconds = _TRAINING_SHARE * 60 * (context.budget.minutes or 0)
         first = done = 0
         while str(first + _CHUNK - 1) in self._cache:
             first = done = first + _CHUNK
@@ -81,18 +86,20 @@ class EncodedTiles(Dataset[EncodedTile]):
         guesses = [(each.low.sum(), each.high.sum()) for each in kept]
         chunks = ([*map(self._window, range(at, at + _CHUNK))] for at in range(first, most, _CHUNK))
         started, affordable = time.monotonic(), math.inf
-        for crops in load(Crops(self._sampler.preprocessing.multiple), chunks, job.device):
+        for crops in load(Crops(self._sampler.preprocessing.multiple), chunks, context.device):
             if done >= max(affordable, _FEWEST_CHUNKS * _CHUNK):
                 break
-            with job.mixed_precision():
-                tokens = lower(torch.stack([each.pixels for each in crops]).to(job.device))
+            with context.mixed_precision():
+                tokens = lower(torch.stack([each.pixels for each in crops]).to(context.device))
             for crop, encoded in zip(crops, tokens, strict=True):
                 self._cache[str(done)] = encoded
                 guesses.append((crop.targets.low.sum(), crop.targets.high.sum()))
                 done += 1
-            job.save_clock()
+            context.save_clock()
             # Validation encodes tiles too, at the same pace.
             pace = (time.monotonic() - started) / (done - first)
-            affordable = done + (job.budget.remaining() - training_seconds) / pace - held_out_tiles
-            job.progress.update("Encoding tiles", done / max(done, min(most, affordable)))
+            affordable = (
+                done + (context.budget.remaining() - training_seconds) / pace - held_out_tiles
+            )
+            context.progress.update("Encoding tiles", done / max(done, min(most, affordable)))
         return guesses

@@ -17,12 +17,12 @@ from roughcount.errors import InputError, TrainingError
 from roughcount.inputs.discovery import Kind, discover
 from roughcount.inputs.photos import open_photo
 from roughcount.learning.budget import Budget
+from roughcount.learning.context import Context, new_accelerator
 from roughcount.learning.data.crops import Crop, Crops, cut
 from roughcount.learning.data.loader import Data
 from roughcount.learning.data.targets import Targets
 from roughcount.learning.data.windows import WindowSampler, zoom_up_to
 from roughcount.learning.encoders import Encoder, level_strides
-from roughcount.learning.job import Job, new_accelerator
 from roughcount.learning.learner import Steps, Trainable
 from roughcount.learning.loop import fit
 from roughcount.learning.methods.sr2.checkpoints import write_checkpoint
@@ -42,8 +42,10 @@ class Distiller(Trainable):
     unexplained: torch.Tensor
     """The share of the teacher's variance that the student missed, over the last steps."""
 
-    def __init__(self, job: Job, photos: dict[Path, tuple[int, int]], backbone: str, teacher: str):
-        super().__init__(job)
+    def __init__(
+        self, context: Context, photos: dict[Path, tuple[int, int]], backbone: str, teacher: str
+    ):
+        super().__init__(context)
         self.student = ConvMLP(SIZES[backbone])
         strides = level_strides(teacher)
         if not {*self.student.strides} <= {*strides}:
@@ -68,11 +70,13 @@ class Distiller(Trainable):
         self.steps = Steps(math.ceil(in_all / pixels), _DEFAULT_STEPS)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        return muon_and_adamw(self.parameters(), _RATE, dtype=self.job.fast_dtype)
+        return muon_and_adamw(self.parameters(), _RATE, dtype=self.context.fast_dtype)
 
     def forward(self, batch: list[Crop]) -> torch.Tensor:
-        pixels = torch.cat([cut(each.pixels, _VIEW.multiple) for each in batch]).to(self.job.device)
-        with self.job.mixed_precision():
+        pixels = torch.cat([cut(each.pixels, _VIEW.multiple) for each in batch]).to(
+            self.context.device
+        )
+        with self.context.mixed_precision():
             own, theirs = self.student(pixels), self.teacher(pixels)
             errors = [
                 functional.mse_loss(project(level).float(), standardise(wanted.float()))
@@ -105,12 +109,12 @@ def distil(
     if accelerator.num_processes > 1:
         raise TrainingError("distil runs in one process.")
     photos, workspace = _survey(sources, progress), Workspace(output)
-    job = Job([], [], None, seed, budget, workspace, accelerator, progress)
+    context = Context([], [], None, seed, budget, workspace, accelerator, progress)
     options = (photos, backbone, teacher, seed, budget.minutes, budget.epochs)
     with workspace.claimed(hashlib.sha256(repr(options).encode()).hexdigest(), overwrite):
-        job.restore_clock()
+        context.restore_clock()
         torch.manual_seed(seed)
-        distiller = Distiller(job, photos, backbone, teacher).to(job.device)
+        distiller = Distiller(context, photos, backbone, teacher).to(context.device)
         steps = fit(distiller)
         write_checkpoint(distiller.student, output)
     return steps, 1 - float(distiller.unexplained)

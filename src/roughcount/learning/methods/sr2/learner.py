@@ -9,6 +9,7 @@ import torch
 
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.errors import TrainingError
+from roughcount.learning.context import ENCODER, Context
 from roughcount.learning.data.apportioning import tile_targets
 from roughcount.learning.data.crops import Crop, Crops, cut, stitch
 from roughcount.learning.data.loader import Data
@@ -17,7 +18,6 @@ from roughcount.learning.data.tiles import count_tiles, matched_to_labels
 from roughcount.learning.data.transforms import JITTER, PLAIN
 from roughcount.learning.data.windows import WindowSampler, zoom_up_to
 from roughcount.learning.encoders import Encoder, level_strides
-from roughcount.learning.job import ENCODER, Job
 from roughcount.learning.learner import Learner, Plan, Steps
 from roughcount.learning.methods.sr2.checkpoints import load_checkpoint
 from roughcount.learning.methods.sr2.convmlp import SIZES, ConvMLP
@@ -43,18 +43,18 @@ class SR2Learner(Learner):
     ranked_steps: torch.Tensor
     """The steps at which the ranking loss had a gradient, and all steps."""
 
-    def __init__(self, job: Job, settings: Settings) -> None:
+    def __init__(self, context: Context, settings: Settings) -> None:
         megapixels = settings.megapixels or _MEGAPIXELS
-        super().__init__(job, settings.model_copy(update={"megapixels": megapixels}))
+        super().__init__(context, settings.model_copy(update={"megapixels": megapixels}))
         self._settings, self.clips_gradients = settings, settings.clip_gradients
         self.register_buffer("ranked_steps", torch.zeros(2))
-        self.network, tile = build_network(settings, download=job.parent is None)
+        self.network, tile = build_network(settings, download=context.parent is None)
         if settings.fixed_sides and any(side % tile for side in settings.fixed_sides):
             raise TrainingError(f"Both fixed_sides must be multiples of the tile, which is {tile}.")
         self._pretrained = self._start_from_weights()
 
-        training, held_out = job.split()
-        targets = tile_targets(job, training)
+        training, held_out = context.split()
+        targets = tile_targets(context, training)
         area = round(1e6 * megapixels)
         usual = Preprocessing(
             min_pixels=area,
@@ -65,7 +65,7 @@ class SR2Learner(Learner):
         )
         self.plan = Plan(matched_to_labels(usual, targets), training, held_out)
         tiles = count_tiles(training, self.plan.preprocessing)
-        if not job.parent:
+        if not context.parent:
             cells = tiles * (tile // self.network.encoder.strides[-1]) ** 2
             self.network.unit.fill_(max(sum(each.total.count for each in training), 1) / cells)
 
@@ -90,9 +90,9 @@ class SR2Learner(Learner):
         if settings.optimiser == "adam":
             return [torch.optim.Adam(tuned.values(), rate, weight_decay=settings.weight_decay)]
         # The layers above a pretrained encoder start from nothing, and so must move faster.
-        faster = _NEW_RATE / _PRETRAINED_RATE if self._pretrained and not self.job.parent else 1
+        faster = _NEW_RATE / _PRETRAINED_RATE if self._pretrained and not self.context.parent else 1
         encoder = [tuned.pop(name) for name in list(tuned) if name.startswith(ENCODER)]
-        muon = partial(muon_and_adamw, decay=settings.weight_decay, dtype=self.job.fast_dtype)
+        muon = partial(muon_and_adamw, decay=settings.weight_decay, dtype=self.context.fast_dtype)
         return muon(encoder, rate) + muon(tuned.values(), faster * rate)
 
     def rate_factor(self, done: float) -> float:
@@ -104,8 +104,8 @@ class SR2Learner(Learner):
         """Equation 10, and the regions' loss."""
         settings, side = self._settings, self.plan.preprocessing.multiple
         tiles = [cut(each.pixels, side) for each in batch]
-        with self.job.mixed_precision():
-            maps, _ = self.network.signed(torch.cat(tiles).to(self.job.device))
+        with self.context.mixed_precision():
+            maps, _ = self.network.signed(torch.cat(tiles).to(self.context.device))
         losses = [
             self._count_loss(stitch(parts, len(crop.pixels) // side), crop.targets)
             for crop, parts in zip(batch, torch.split(maps, [*map(len, tiles)]), strict=True)
@@ -118,7 +118,9 @@ class SR2Learner(Learner):
     def finish(self) -> None:
         if self._settings.ranking_weight:
             ranked, steps = self.ranked_steps.int().tolist()
-            self.job.progress.note(f"The ranking loss had a gradient in {ranked} of {steps} steps.")
+            self.context.progress.note(
+                f"The ranking loss had a gradient in {ranked} of {steps} steps."
+            )
 
     def _count_loss(self, cells: torch.Tensor, targets: Targets) -> torch.Tensor:
         labels = cells.new_tensor(targets.rough(float(torch.rand(()))))
@@ -129,15 +131,15 @@ class SR2Learner(Learner):
 
     def _start_from_weights(self) -> bool:
         """Load the parent's or a checkpoint's. Returns whether the encoder is now pretrained."""
-        job, settings, encoder = self.job, self._settings, self.network.encoder
-        if settings.checkpoint and (job.parent or not isinstance(encoder, ConvMLP)):
+        context, settings, encoder = self.context, self._settings, self.network.encoder
+        if settings.checkpoint and (context.parent or not isinstance(encoder, ConvMLP)):
             raise TrainingError("A checkpoint starts a new ConvMLP: not timm's, and not --from.")
-        if job.parent:
-            job.load_parent(self.network)
+        if context.parent:
+            context.load_parent(self.network)
         elif isinstance(encoder, ConvMLP) and settings.checkpoint:
             load_checkpoint(encoder, settings.backbone, Path(settings.checkpoint).expanduser())
         elif isinstance(encoder, ConvMLP):
-            job.progress.note(
+            context.progress.note(
                 "ConvMLP starts from random weights. The paper's is pretrained: add "
                 "--set checkpoint=FILE, with its authors' file or one from roughcount distil."
             )

@@ -28,7 +28,7 @@ def new_accelerator() -> Accelerator:
 
 
 @dataclass(frozen=True)
-class Job:
+class Context:
     examples: list[Example]
     validation: list[Example]
     """The user's own validation photos. Usually empty."""
