@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from roughcount.core.crossings import Crossings
+
 _COLOUR = (80, 230, 255)
 
 
@@ -24,7 +26,7 @@ def draw_lines(
     layer: Image.Image,
     lines: Mapping[str, Sequence[Sequence[float]]],
     size: tuple[float, float],
-    totals: Mapping[str, tuple[float, float]],
+    totals: Mapping[str, Crossings],
 ) -> None:
     """Draw `lines`, whose points are on a picture of `size`, with such `totals` as there are."""
     pen, height = ImageDraw.Draw(layer), max(10, max(layer.size) // 44)
@@ -42,7 +44,7 @@ def draw_lines(
 
         label = " ".join(name.split())[:40]
         if name in totals:
-            label += ": {:,.0f} in, {:,.0f} out".format(*totals[name])
+            label += f": {totals[name]}"
         # Behind the arrow, and on the picture.
         half = np.array([pen.textlength(label, font) + height, 2 * height]) / 2
         centre = np.clip(middle - inward / height * half, half, layer.size - half)

@@ -22,7 +22,9 @@ from roughcount.inputs.cameras.addresses import redacted
 from roughcount.inputs.clock import photo_clock
 from roughcount.inputs.discovery import Item, Kind
 from roughcount.inputs.photos import PhotoSource
+from roughcount.inputs.video.frames import Frame
 from roughcount.outputs.heatmaps import preview
+from roughcount.pipeline.feed import Feed, Rows
 from roughcount.pipeline.settings import Settings
 from roughcount.pipeline.threads import side_by_side
 from roughcount.progress import Progress
@@ -74,6 +76,24 @@ class Pipeline:
         """Count one photo. A fault is raised."""
         return self._count(source, *self._decode(source))
 
+    def one(self, item: Item) -> Rows:
+        """The estimates of one photo, video or stream. A fault is raised."""
+        if item.kind is Kind.PHOTO:
+            yield self.photo(item.path)
+        else:
+            name = redacted(item.path)
+            yield from self._video(name, self._open(item, name), threading.Event())
+
+    def frames(self, frames: Iterable[Frame]) -> Rows:
+        """Count a program's own frames. None is taken before the last estimate has been read."""
+        return self._feed(None, live=False).given(frames)
+
+    def watch(
+        self, name: str, address: str, stop: threading.Event, timeline: Timeline | None = None
+    ) -> Rows:
+        """Follow a camera until `stop`, whatever goes wrong with it. `timeline` has its past."""
+        return _followed(self._feed(name, live=True, timeline=timeline), address, stop)
+
     def _photos(self, items: Iterable[Item]) -> Estimates:
         """The next photos are decoded while these are counted."""
         together = _GPU_PHOTOS if self.model.graph.batch_pixels else 1
@@ -116,10 +136,11 @@ class Pipeline:
             except InputError as error:
                 yield item, self._failure(name, str(error))
                 continue
+            rows = self._or_failure(item, name, self._video(name, video, stop))
             if video.live:
-                live.append(self._frames(item, name, video, stop))
+                live.append(rows)
             else:
-                yield from self._frames(item, name, video, stop)
+                yield from rows
         yield from side_by_side(live, stop)
 
     def _open(self, item: Item, name: str) -> "Video":
@@ -131,30 +152,39 @@ class Pipeline:
         source = item.path if item.kind is Kind.STREAM else Path(item.path)
         return Video(source, self.settings.ca_file)
 
-    def _frames(self, item: Item, name: str, video: "Video", stop: threading.Event) -> Estimates:
-        from roughcount.pipeline.feed import Feed
-
-        feed, last = Feed(name, self.video_model, self.settings), None
-        length = None if video.live else video.duration
+    def _or_failure(self, item: Item, name: str, rows: Rows) -> Estimates:
         try:
-            with closing(feed.live(video, stop) if video.live else feed.recorded(video)) as rows:
-                for last in rows:
-                    if length:
-                        share = (last.time or 0) / min(length, self.settings.duration)
-                        self._progress.update(f"Counting {Path(name).name}", min(share, 1.0))
-                    yield item, last
-            if last is None and not stop.is_set():
-                raise InputError(
-                    f"{name}: no whole frame in the first {self.settings.duration:g} s"
-                )
+            with closing(rows):
+                yield from ((item, row) for row in rows)
         except InputError as error:
             yield item, self._failure(name, str(error))
+
+    def _video(self, name: str, video: "Video", stop: threading.Event) -> Rows:
+        feed, last = self._feed(name, live=video.live), None
+        length = None if video.live else video.duration
+        with closing(_followed(feed, video, stop) if video.live else feed.recorded(video)) as rows:
+            for last in rows:
+                if length:
+                    share = (last.time or 0) / min(length, self.settings.duration)
+                    self._progress.update(f"Counting {Path(name).name}", min(share, 1.0))
+                yield last
+        if last is None and not stop.is_set():
+            raise InputError(f"{name}: no whole frame in the first {self.settings.duration:g} s")
+
+    def _feed(self, name: str | None, live: bool, timeline: Timeline | None = None) -> Feed:
+        return Feed(name, self.video_model, self.settings, self._progress, live, timeline)
 
     def _failure(self, name: str, error: str) -> Estimate:
         return self._zoned(Estimate.without_count(path=name, error=error))
 
     def _zoned(self, estimate: Estimate) -> Estimate:
         return self._zoning.apply(estimate) if self._zoning else estimate
+
+
+def _followed(feed: Feed, source: "Video | str", stop: threading.Event) -> Rows:
+    from roughcount.pipeline.live import followed
+
+    return followed(feed, source, stop)
 
 
 def rezoned(estimates: Iterable[Estimate], settings: Settings) -> Iterator[Estimate]:

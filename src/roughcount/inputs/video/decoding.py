@@ -12,7 +12,8 @@ from av.format import Flags
 from roughcount.inputs.cameras.addresses import redacted
 from roughcount.inputs.clock import clock_in_name
 from roughcount.inputs.video.containers import READ_ERRORS, Unreadable, cause_of, open_track
-from roughcount.inputs.video.frames import Frame
+from roughcount.inputs.video.decoded import DecodedFrame
+from roughcount.inputs.video.frames import TICK, Frame, sampled
 
 __all__ = ["Frame", "Video", "sampled"]
 
@@ -22,8 +23,6 @@ _UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "png_pipe", "image2", "h264"
 _MEASURED_FORMATS = ("mov", "matroska", "avi", "asf", "flv", "mxf", "hls")
 # A file that stops this long before its stated end was cut short.
 _MISSING_SECONDS = 1.0
-# Timestamps are rounded to the container's tick, which is often a millisecond.
-_TICK = 1e-3
 
 
 class Video:
@@ -91,7 +90,7 @@ class Video:
                 time = following
             else:
                 # Joined recordings and restarted cameras begin their timestamps again.
-                leeway = interval - _TICK if joinable and decoded.key_frame else _MISSING_SECONDS
+                leeway = interval - TICK if joinable and decoded.key_frame else _MISSING_SECONDS
                 if origin is None or decoded.time - origin < min(following - leeway, time or 0):
                     origin = decoded.time - following
                 time = max(decoded.time - origin, time or 0.0)
@@ -100,7 +99,7 @@ class Video:
             # Frames lean on those before them, so damage lasts until the next key frame.
             smeared = smeared and not decoded.key_frame
             if not smeared:
-                yield Frame(time, decoded, pixel_shape, self.name)
+                yield DecodedFrame(time, decoded, pixel_shape, self.name)
             if decoded.duration and decoded.time_base:
                 interval = float(decoded.duration * decoded.time_base)
         if damage:
@@ -152,15 +151,6 @@ class Video:
         if track.duration and track.time_base and self._format != "hls":
             return float(track.duration * track.time_base)
         return container.duration / av.time_base if container.duration else None
-
-
-def sampled(frames: Iterable[Frame], every: float) -> Iterator[Frame]:
-    """The first frame at or after each multiple of `every` seconds. None is given twice."""
-    due = 0.0
-    for frame in frames:
-        if frame.time >= due - _TICK:
-            due = (math.floor((frame.time + _TICK) / every) + 1) * every
-            yield frame
 
 
 def _unflagged_at_joins(

@@ -1,71 +1,85 @@
-"""A decoded frame, and the picture that a player would show for it."""
+"""The frames of a video, wherever they come from."""
 
-import math
-import struct
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
-import av
-from av.sidedata.sidedata import SideDataContainer
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from roughcount.errors import InputError
+from roughcount.inputs.photos import open_photo
+
+Picture: TypeAlias = Image.Image | NDArray[np.uint8]
+
+# Timestamps are rounded to the container's tick, which is often a millisecond.
+TICK = 1e-3
 
 
 @dataclass(frozen=True)
-class Frame:
+class Frame(ABC):
     time: float
     """Seconds since the first frame."""
-    _decoded: av.VideoFrame
-    _pixel_shape: float
-    _source: str
+    snapshot: bool = field(default=False, kw_only=True)
+    """It was asked for by itself, and is no part of a stream."""
+
+    @property
+    @abstractmethod
+    def aspect(self) -> float:
+        """Width over height, before any turn."""
+
+    @abstractmethod
+    def image(self, longest_side: int | None = None) -> Image.Image:
+        """Upright RGB with square pixels, reduced to `longest_side` if it is larger."""
+
+
+@dataclass(frozen=True)
+class ImageFrame(Frame):
+    picture: Picture
+    bgr: bool = False
 
     @property
     def aspect(self) -> float:
-        """Width over height, before any turn."""
-        return self._decoded.width * self._pixel_shape / self._decoded.height
+        width, height = self.image().size
+        return width / height
 
     def image(self, longest_side: int | None = None) -> Image.Image:
-        """Upright RGB with square pixels. Converting costs more than decoding, so it waits."""
-        frame = self._decoded
-        width, height = frame.width * self._pixel_shape, frame.height
-        scale = min(1.0, longest_side / max(width, height)) if longest_side else 1.0
-        try:
-            whole = _deinterlaced(frame) if frame.interlaced_frame else frame
-            image = _rgb(whole, max(1, round(width * scale)), max(1, round(height * scale)))
-        except av.FFmpegError as error:
-            raise InputError(
-                f"{self._source}: its pixel format, {frame.format.name}, cannot be converted"
-            ) from error
-        return _as_displayed(image, frame)
+        image = open_photo(self.picture).image
+        if longest_side and (scale := longest_side / max(image.size)) < 1:
+            size = [max(1, round(side * scale)) for side in image.size]
+            image = image.resize(size, Image.Resampling.BILINEAR)
+        return Image.merge("RGB", image.split()[::-1]) if self.bgr else image
 
 
-def _deinterlaced(frame: av.VideoFrame) -> av.VideoFrame:
-    """From this frame alone, so that frames which are not counted cost nothing."""
-    graph = av.filter.Graph()
-    graph.threads = 1
-    shape = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/25"
-    graph.link_nodes(graph.add("buffer", shape), graph.add("yadif"), graph.add("buffersink"))
-    graph.configure()
-    graph.vpush(frame)
-    graph.vpush(None)
-    return graph.vpull()
+def own_frames(pictures: Iterable[object], rate: float, bgr: bool = False) -> Iterator[Frame]:
+    """A program's pictures, `rate` a second. Each is copied, since its buffer may be used again."""
+    for number, picture in enumerate(pictures):
+        if not isinstance(picture, np.ndarray | Image.Image):
+            kind = type(picture).__name__
+            raise InputError(f"frame {number} must be an array or a PIL image, not {kind}")
+        if bgr and not isinstance(picture, np.ndarray):
+            raise InputError("bgr=True is for arrays, not for PIL images")
+        yield ImageFrame(number / rate, picture.copy(), bgr)
 
 
-def _rgb(frame: av.VideoFrame, width: int, height: int) -> Image.Image:
-    try:
-        converted = frame.reformat(width, height, "rgb24")
-    except av.FFmpegError:
-        # A rare colour matrix, such as YCgCo. The usual one gets the brightness right.
-        converted = frame.reformat(width, height, "rgb24", "itu601", "itu601")
-    return Image.fromarray(converted.to_ndarray())
+class Sampler:
+    """Picks the first frame at or after each multiple of `every` seconds."""
+
+    def __init__(self, every: float) -> None:
+        self.every, self._last = every, -every
+
+    def is_due(self, time: float) -> bool:
+        return (time + TICK) // self.every > (self._last + TICK) // self.every
+
+    def take(self, time: float) -> bool:
+        """Whether this frame is due. If it is, the rest of its interval is not."""
+        if due := self.is_due(time):
+            self._last = time
+        return due
 
 
-def _as_displayed(image: Image.Image, frame: av.VideoFrame) -> Image.Image:
-    # `frame.side_data` would keep the frame alive until the garbage collector's next round.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-    if matrix is None:
-        return image
-    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
-    if a * d < b * c:
-        image, a, b = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), -a, -b
-    return image.rotate(-round(math.degrees(math.atan2(b, a))), expand=True)
+def sampled(frames: Iterable[Frame], every: float) -> Iterator[Frame]:
+    sampler = Sampler(every)
+    return (frame for frame in frames if sampler.take(frame.time))
