@@ -4,11 +4,10 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import groupby
 from pathlib import Path
 
 from roughcount.core.text import printable
-from roughcount.inputs.clock import photo_clock
+from roughcount.inputs.clock import photo_camera, photo_clock
 from roughcount.inputs.discovery import Item, Kind, discover
 from roughcount.outputs.heatmaps import DENSITY_MARK, MARK
 from roughcount.progress import Progress
@@ -21,7 +20,7 @@ def find_items(
 ) -> list[Item]:
     """Files, less the heat maps of earlier runs, and then streams, which may never end.
 
-    `by_clock` puts each folder's photos in the order that they were taken, as limits need.
+    `by_clock` puts each camera's photos in the order that they were taken, as limits need.
     """
     skipped: dict[str, list[str]] = defaultdict(list)
     given = [os.fspath(path) for path in paths]
@@ -35,8 +34,10 @@ def find_items(
         more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
         progress.note(printable(f"Skipped ({reason}): {', '.join(names[:_NAMES_SHOWN])}{more}"))
     if by_clock:
-        folders = groupby(items, lambda item: Path(item.path).parent)
-        items = [item for _, folder in folders for item in sorted(folder, key=_taken_at)]
+        cameras: dict[str, list[Item]] = defaultdict(list)
+        for item in items:
+            cameras[photo_camera(item.path)].append(item)
+        items = [item for camera in cameras.values() for item in sorted(camera, key=_taken_at)]
     return sorted(items, key=lambda item: item.kind is Kind.STREAM)
 
 
