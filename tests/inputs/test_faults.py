@@ -7,7 +7,7 @@ from support.ink import squares
 from support.videos import write_video
 
 from roughcount.inputs.drawn_scene import draw_scene
-from roughcount.inputs.faults import FreezeTimer, is_blackout, is_blank
+from roughcount.inputs.faults import FreezeTimer, Freezing, is_blackout, is_blank
 from roughcount.inputs.video.decoding import Video, sampled
 
 SIZE = (640, 480)
@@ -77,6 +77,30 @@ def test_a_freeze_is_timed_from_its_start_to_the_next_movement():
 def test_a_still_scene_and_a_blinking_light_are_alive():
     assert not any(still_seconds([picture(GREY + noise(2, seed)) for seed in range(4)]))
     assert not any(still_seconds([squares(1), squares(2)] * 3))
+
+
+def frozen_at(times, shown, **options):
+    freezing, pictures = (
+        Freezing(5, options.pop("frozen", False)),
+        [squares(n) for n in range(1, 4)],
+    )
+    return [t for t in times if freezing.update(t, pictures[shown(t) % 3], **options)]
+
+
+@pytest.mark.parametrize(("every", "refresh"), [(1, 10), (9, 10), (60, 600)])
+def test_a_snapshot_is_frozen_only_when_it_misses_its_own_refreshes(every, refresh):
+    times, last = range(3, 20 * refresh, every), 12
+    frozen = frozen_at(times, lambda time: min(time // refresh, last), snapshot=True)
+    assert (last + 2) * refresh < frozen[0] < (last + 8) * refresh and frozen[-1] == times[-1]
+
+
+def test_a_snapshot_that_never_changes_is_frozen_in_the_end_and_a_stream_soon():
+    assert frozen_at(range(0, 2000, 100), lambda _: 0, snapshot=True) == [1900]
+    assert frozen_at(range(8), lambda _: 0) == [6, 7]
+
+
+def test_a_camera_that_was_frozen_before_a_restart_stays_so_until_it_moves():
+    assert frozen_at(range(5), lambda time: time // 3, frozen=True) == [0, 1, 2]
 
 
 def test_a_freeze_shows_through_compression(tmp_path):

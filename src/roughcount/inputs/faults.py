@@ -1,6 +1,7 @@
 """Telling from its pictures that a camera has failed."""
 
 from collections import deque
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,9 @@ _FEWEST_STROKES = 5
 _REPEATED = (0.1, 2)
 _RECOMPRESSED = 6
 _REMEMBERED_FRAMES = 8
+# A snapshot may be renewed far less often than it is fetched. Webcams take up to ten minutes.
+_UNKNOWN_REFRESH_SECONDS = 600.0
+_MISSED_REFRESHES = 3
 
 
 def is_blackout(image: Image.Image) -> bool:
@@ -77,6 +81,29 @@ class FreezeTimer:
             self._since = time
         self._recent.append(blocks)
         return time - self._since
+
+
+class Freezing:
+    """Whether a camera has repeated its picture for longer than `hold` seconds.
+
+    A snapshot must also have missed a few of its usual refreshes. A camera that starts `frozen`,
+    as it was before a restart, stays so until it is seen to move.
+    """
+
+    def __init__(self, hold: float, frozen: bool = False) -> None:
+        self._hold, self._frozen = hold, frozen
+        self._timer, self._begun = FreezeTimer(), False
+        self._changes: deque[float] = deque(maxlen=_REMEMBERED_FRAMES)
+
+    def update(self, time: float, image: Image.Image, snapshot: bool = False) -> bool:
+        still = self._timer.update(time, image)
+        if self._begun and not still:
+            self._frozen = False
+            self._changes.append(time)
+        self._begun = True
+        refresh = max((b - a for a, b in pairwise(self._changes)), default=_UNKNOWN_REFRESH_SECONDS)
+        self._frozen |= still > max(self._hold, _MISSED_REFRESHES * refresh if snapshot else 0)
+        return self._frozen
 
 
 def _without_shading(grey: Grey) -> Grey:
