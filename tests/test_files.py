@@ -1,9 +1,11 @@
 import os
+import sqlite3
 import stat
+from pathlib import PureWindowsPath
 
 import pytest
 
-from roughcount.files import atomic_file, write_text
+from roughcount.files import atomic_file, sqlite_address, write_text
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -32,3 +34,13 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         write_text(pipe, "row")
         assert reader.read() == "row"
     assert pipe.is_fifo()
+
+
+@posix_only
+def test_sqlite_takes_the_address_of_a_windows_share(tmp_path):
+    # Here //tmp/a is /tmp/a, so the first two folders can stand for a server and its share.
+    share = PureWindowsPath(f"/{tmp_path}/a b#?%ü.db")
+    assert share.drive.startswith("\\\\")
+    sqlite3.connect(f"{sqlite_address(share)}?mode=rwc", uri=True).close()
+    assert [each.name for each in tmp_path.iterdir()] == ["a b#?%ü.db"]
+    assert sqlite_address(PureWindowsPath("C:/my counts/a.db")) == "file:///C:/my%20counts/a.db"

@@ -7,7 +7,8 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from roughcount.errors import RoughcountError
 
@@ -89,6 +90,12 @@ def write_text(target: Path, text: str) -> None:
 def hidden_beside(target: Path, suffix: str) -> Path:
     """Such as `.counts.csv.lock`."""
     return target.resolve().with_name(f".{target.resolve().name}{suffix}")
+
+
+def sqlite_address(path: PurePath) -> str:
+    """Of an absolute path. `as_uri` makes a Windows share's server a host, which SQLite refuses."""
+    root = "/" if path.drive.endswith(":") else ""
+    return f"file://{root}{quote(os.fsencode(path.as_posix()), safe='/:')}"
 
 
 @contextmanager
