@@ -1,5 +1,6 @@
 """The one way from photos, videos and streams to estimates."""
 
+import math
 import os
 import threading
 from collections import Counter, deque
@@ -22,7 +23,7 @@ from roughcount.inputs.cameras.addresses import redacted
 from roughcount.inputs.clock import photo_clock
 from roughcount.inputs.discovery import Item, Kind
 from roughcount.inputs.photos import PhotoSource
-from roughcount.inputs.video.frames import Frame
+from roughcount.inputs.video.frames import Picture, own_frames
 from roughcount.outputs.heatmaps import preview
 from roughcount.pipeline.feed import Feed, Rows
 from roughcount.pipeline.settings import Settings
@@ -84,9 +85,16 @@ class Pipeline:
             name = redacted(item.path)
             yield from self._video(name, self._open(item, name), threading.Event())
 
-    def frames(self, frames: Iterable[Frame]) -> Rows:
+    def frames(
+        self, pictures: Iterable[Picture], rate: float | None = None, bgr: bool = False
+    ) -> Rows:
         """Count a program's own frames. None is taken before the last estimate has been read."""
-        return self._feed(None, live=False).given(frames)
+        feed = self._feed(None, live=False)
+        if rate is None and feed.has_lines:
+            raise InputError("Lines need to know the frames a second, such as rate=25.")
+        if rate is not None and not 0 < rate < math.inf:
+            raise InputError(f"The rate must be a number of frames a second above 0, not {rate}.")
+        return feed.given(own_frames(pictures, rate or 1 / self.settings.every, bgr))
 
     def watch(
         self, name: str, address: str, stop: threading.Event, timeline: Timeline | None = None

@@ -53,6 +53,13 @@ class ImageFrame(Frame):
         return Image.merge("RGB", image.split()[::-1]) if self.bgr else image
 
 
+def is_picture(given: object) -> bool:
+    """Whether it is one picture. An array may also be a stack of them."""
+    if isinstance(given, np.ndarray):
+        return given.ndim == 2 or (given.ndim == 3 and given.shape[2] <= 4)
+    return isinstance(given, Image.Image)
+
+
 def own_frames(pictures: Iterable[object], rate: float, bgr: bool = False) -> Iterator[Frame]:
     """A program's pictures, `rate` a second. Each is copied, since its buffer may be used again."""
     for number, picture in enumerate(pictures):
