@@ -42,8 +42,8 @@ def test_annotations_take_their_own_options(tmp_path):
     photos = ["--photos", tmp_path / "elsewhere"]
     assert run(tmp_path / "dots.csv", "-o", tmp_path, *flags, *photos).exit_code == 0
     assert (tmp_path / "train.csv").read_text().splitlines()[1:] == [
-        "elsewhere/a.png,2,0,0,320,192,yes,all",
-        "elsewhere/b.png,0,0,0,320,192,yes,all",
+        'elsewhere/a.png,2,0,0,320,192,yes,all,"[[5,5],[6,6]]"',
+        "elsewhere/b.png,0,0,0,320,192,yes,all,[]",
     ]
 
 

@@ -192,6 +192,18 @@ def test_each_format_gives_the_same_table(name, by_folder):
     empty = {"empty.jpg": [0, 0]} if name in WITH_EMPTY else {}
     for kind, expected in COUNTS.items():
         assert counts(kind) == {"a.jpg": expected, **empty}
+    marked = read_labels([Path("out/train.csv")])[0].of_class("kühe").marked()
+    assert [point[:2] for point in marked.points] == [pytest.approx((350, 100), abs=0.2)]
+
+
+def test_sizes_are_kept_and_guesses_have_no_points():
+    convert(coco(), "out", tile=100, stride=50)
+    first, empty = read_labels([Path("out/train.csv")])
+    assert sorted(first.marked().points) == [(x, y, 20) for _, x, y in THINGS]
+    assert (empty.classes, empty.marked().points) == (("pup", "kühe"), ())
+    convert(coco(), "out", noise=0.1, overwrite=True)
+    first, _ = read_labels([Path("out/train.csv")])
+    assert (first.classes, first.marked().points) == (("pup", "kühe"), ())
 
 
 def test_a_crowd_takes_its_tiles_from_its_own_class_alone():
@@ -269,5 +281,5 @@ def test_what_is_unclear_is_refused_and_nothing_written(spoil, options, message)
 )
 def test_every_mark_counts_once(points, tile):
     placed = Placed(Path("a.jpg"), (WIDTH, HEIGHT), [Mark.around("x", xy) for xy in points], None)
-    [(labelled, _)] = tabulate(placed, Classes([placed], [], False), Tiling(tile, tile), False)
+    labelled = tabulate(placed, Classes([placed], [], False), Tiling(tile, tile), False)
     assert sum(label.low for label in labelled.labels) == len(points)

@@ -55,6 +55,23 @@ def test_each_benchmark_is_recognised_and_only_training_is_tiled(
         assert labels == [(Label(3, 3, exact=True),), (Label(0, 0, exact=True),)]
 
 
+@pytest.mark.parametrize("tile", [None, 32])
+def test_a_benchmark_keeps_its_points_only_when_asked(part, out, tile):
+    convert(part, out, tile=tile)
+    assert all("points" not in table.read_text().splitlines()[0] for table in out.iterdir())
+    without = counts(out / "train.csv")
+    result = convert(part, out, tile=tile, points=True, overwrite=True)
+    assert counts(out / "train.csv") == without
+    for table in result.tables:
+        assert [len(photo.marked().points) for photo in read_labels([table.path])] == [3, 0]
+        assert table.points == 3
+
+
+def test_density_maps_have_no_points_to_keep(tmp_path, out):
+    with pytest.raises(InputError, match="density maps"):
+        convert(eoco(tmp_path / "data"), out, points=True)
+
+
 def test_guesses_are_rough_bounded_and_repeatable(part, out):
     def guesses(seed):
         convert(part, out, noise=0.5, bias=1, guesses=50, seed=seed, overwrite=True)
@@ -128,6 +145,7 @@ def test_a_missing_split_is_mentioned(part, out):
         ({"guesses": 0}, "at least 1"),
         ({"guesses": 10}, "needs --noise"),
         ({"guesses": 10**7, "noise": 0.1}, "20,000,000 rows"),
+        ({"points": True, "noise": 0.1}, "cannot go with"),
         ({"seed": -1}, "--seed"),
     ],
 )

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 from PIL import Image
 
-from roughcount.core.labels import Label, LabelledPhoto, Region
+from roughcount.core.labels import Label, LabelledPhoto, Point, Region, class_names
 from roughcount.errors import InputError
 from roughcount.inputs.label_table import parse_where, read_labels
 from roughcount.inputs.label_writer import write_labels
@@ -164,6 +164,13 @@ def test_every_bad_row_is_reported_at_once(folder):
         ("image,low,high\na.png,9,", "row 2: a range needs both"),
         ("image,count,x,y\na.png,1,5,5", "add width and height"),
         ('image,count,notes\na.png,1,"dusk\nb.png,2,', "row 2 has a misplaced or unclosed quote"),
+        ("image,low,high,Number\na.png,5,5,1", "both 'Number' and 'low' to 'high' could be"),
+        ('image,count,points_px\na.png,2,"[[1,1]]"', "row 2: the count differs from the number"),
+        ('image,count,points_px\na.png,1,"[[201,1]]"', "row 2: a point lies outside a.png"),
+        *[
+            (f'image,count,points_px\na.png,1,"{cell}"', "row 2: 'points_px' must be a list")
+            for cell in ("[1,1]", "[[1]]", "[[1,NaN]]", "[[1,1,-2]]", "[[1,1", "7", '[""ab""]')
+        ],
         (BIRDS, "row 3: .*differ in 'species'.*--where species=gull$"),
         (BIRDS.replace("species", "Art"), "differ in 'Art'.*call the column 'observer'"),
     ],
@@ -205,6 +212,33 @@ def test_a_filter_picks_one_kind_and_spares_tables_without_the_column(folder):
 def test_bad_filters(folder, conditions, message):
     with pytest.raises(InputError, match=message):
         read_labels([table(folder, BIRDS)], parse_where(conditions))
+
+
+def test_a_class_column_tells_classes_apart_once_a_photo_has_two(folder):
+    tables = [table(folder, BIRDS.replace("species", "Class"))]
+    photos = read_labels(tables)
+    assert class_names(photos) == ("gull", "tern")
+    assert [photo.total().count for photo in photos] == [13, 7]
+    assert read_labels(tables, {"class": "tern"})[0].labels == (Label(3, 3),)
+    school = [table(folder, "image,class,count\na.png,5a,28\nb.png,5b,31\n")]
+    assert [photo.labels for photo in read_labels(school)] == [(Label(28, 28),), (Label(31, 31),)]
+    assert class_names(read_labels(school, by_class=True)) == ("5a", "5b")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_points_and_classes_are_read_back_from_cells_that_a_spreadsheet_can_hold(folder, name):
+    many = [Point(n % 199 + 0.25, n % 99 + 0.75, 12.25) for n in range(9000)]
+    labels = (
+        Label.of_points(many, class_name="+ve"),
+        Label.of_points([Point(30, 40)], Region(20, 20, 50, 50), "kühe"),
+        Label.of_points([], Region(70, 20, 50, 50), "kühe"),
+        Label(3, 5, class_name="kühe"),
+    )
+    write_labels([LabelledPhoto(folder / "a.png", SIZE, labels)], folder / name)
+    assert read_labels([folder / name])[0].labels == labels
+    lines = (folder / name).read_text("utf-8-sig").splitlines()
+    rows = csv.reader(lines, delimiter="," if name == "out.csv" else "\t")
+    assert max(len(cell) for row in rows for cell in row) < 32_767
 
 
 amounts = st.integers(0, 50_000).map(lambda number: number / 1000)

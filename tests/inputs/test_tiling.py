@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
+from roughcount.core.labels import Point
 from roughcount.inputs.datasets.upright import upright_points
 from roughcount.inputs.photos import open_photo
-from roughcount.inputs.tiling import Tiling, count_points, sum_density
+from roughcount.inputs.tiling import Tiling, label_points, sum_density
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=50)
 sizes = st.tuples(st.integers(1, 100), st.integers(1, 100))
@@ -38,13 +39,15 @@ def test_tiles_cover_the_photo_and_stay_inside_it(size, tile, step):
 @seeded
 @given(sizes, tiles, st.lists(st.tuples(coordinates, coordinates)))
 def test_a_partition_counts_each_point_once(size, tile, points):
-    xy = np.array(points, float).reshape(-1, 2)
-    assert sum(count_points(xy, size, Tiling(tile, tile).regions(size))) == len(points)
+    labels = label_points([Point(*xy) for xy in points], size, Tiling(tile, tile).regions(size))
+    assert sum(label.low for label in labels) == len(points)
+    assert all(label.region.holds(x, y) for label in labels for x, y, _ in label.points)
 
 
 def test_points_outside_go_to_the_nearest_tile():
-    points = np.array([[-3, 5], [10, -1], [25, 5], [19.9, 99]])
-    assert count_points(points, (20, 20), Tiling(10, 10).regions((20, 20))) == [1, 2, 0, 1]
+    points = [Point(-3, 5), Point(10, -1), Point(25, 5), Point(19.9, 99)]
+    labels = label_points(points, (20, 20), Tiling(10, 10).regions((20, 20)))
+    assert [label.low for label in labels] == [1, 2, 0, 1]
 
 
 @seeded

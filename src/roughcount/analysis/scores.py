@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
@@ -72,6 +72,14 @@ class Evaluation:
     """Photos that could not be read, with the reason. They are in no score."""
     worst: list[tuple[Scored, Estimate]]
     """The largest errors, largest first, with their estimates."""
+    classes: dict[str, list[Scored]] = field(default_factory=dict)
+    """Each class by itself, where the model and the labels tell them apart."""
+    merged: tuple[str, ...] = ()
+    """The classes whose labels were added up, because the model does not tell them apart."""
+
+    @property
+    def class_scores(self) -> dict[str, Scores]:
+        return {name: Scores.of(scored) for name, scored in self.classes.items()}
 
     @property
     def scores(self) -> Scores:

@@ -30,6 +30,9 @@ def convert(
     unmarked_empty: Annotated[
         bool, typer.Option("--unmarked-empty", help="Photos without annotations show nothing.")
     ] = False,
+    points: Annotated[
+        bool, typer.Option("--points", help="Keep a benchmark's head points, not only counts.")
+    ] = False,
     tile: Annotated[
         int | None,
         typer.Option(metavar="PIXELS", help="Count each square of this size."),
@@ -68,7 +71,7 @@ def convert(
     Writes train.csv and, where there are such splits, val.csv and test.csv.
     Tiles and guesses are for train.csv; the others hold one exact count a photo.
 
-    Counts of each species, tile by tile:
+    The dots of each species:
 
       roughcount convert survey.pnt --output labels
 
@@ -86,6 +89,7 @@ def convert(
         result = conversion.convert(
             dataset,
             output,
+            points=points,
             tile=tile,
             stride=stride,
             noise=noise,
@@ -103,4 +107,5 @@ def convert(
         console.print(message)
     for table in result.tables:
         kind = "exact counts" if table.exact else "guesses"
-        typer.echo(f"{table.path}: {table.photos:,} photos, {table.rows:,} {kind}")
+        marks = f", {table.points:,} points" if table.points else ""
+        typer.echo(f"{table.path}: {table.photos:,} photos, {table.rows:,} {kind}{marks}")

@@ -60,7 +60,8 @@ def evaluate(
 
     counter = load(model, device.value)
     check_destinations([report, predictions], [labels, *counter.folder.path.iterdir()])
-    if predictions and not overwrite and first_line(predictions) not in (None, scores.CSV_HEADER):
+    replaceable = None, *scores.CSV_HEADERS
+    if predictions and not overwrite and first_line(predictions) not in replaceable:
         raise not_results(predictions)
     with terminal_progress() as progress:
         result = evaluation.evaluate(

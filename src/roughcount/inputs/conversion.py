@@ -1,35 +1,29 @@
-"""Turning annotations, or a benchmark's, into label tables. Points and boxes go no further."""
+"""Turning annotations, or a benchmark's, into label tables."""
 
 import os
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from shlex import quote
 
-import numpy as np
-
-from roughcount.core.labels import Label, LabelledPhoto, Region
+from roughcount.core.labels import LabelledPhoto
 from roughcount.errors import InputError
 from roughcount.files import check_writable
 from roughcount.inputs.annotations.marks import Marked
-from roughcount.inputs.annotations.placing import Placed, place
+from roughcount.inputs.annotations.placing import place
 from roughcount.inputs.annotations.recognition import FORMATS, read_annotations
-from roughcount.inputs.annotations.tabulating import Classes, tabulate
+from roughcount.inputs.annotations.tabulating import Classes, annotation_splits
 from roughcount.inputs.datasets.recognition import LAYOUTS, find_benchmarks
-from roughcount.inputs.datasets.samples import Benchmark, Density, Points, Sample, report_problems
-from roughcount.inputs.datasets.upright import upright_points
+from roughcount.inputs.datasets.samples import Benchmark
+from roughcount.inputs.datasets.tabulating import exact_labels
 from roughcount.inputs.label_writer import write_labels
-from roughcount.inputs.photos import photo_orientation, photo_size
-from roughcount.inputs.tables.files import MAX_ROWS
-from roughcount.inputs.tiling import Tiling, count_points, sum_density
+from roughcount.inputs.simulated_guesses import roughened
+from roughcount.inputs.tiling import Tiling
 from roughcount.progress import Progress
 
 MIN_TILE = 16
 _SPLITS = ("train", "val", "test")
 
-Tables = dict[Path, list[tuple[LabelledPhoto, str | None]]]
-"""For each table, its photos and the class that each entry counts."""
+Tables = dict[Path, list[LabelledPhoto]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +32,7 @@ class WrittenTable:
     photos: int
     rows: int
     exact: bool
+    points: int
 
 
 @dataclass(frozen=True)
@@ -53,6 +48,7 @@ def convert(
     dataset: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
+    points: bool = False,
     tile: int | None = None,
     stride: int | None = None,
     noise: float = 0.0,
@@ -71,7 +67,7 @@ def convert(
     `dataset` is a benchmark's folder, or a labelling tool's file or folder. For the latter, each
     of `classes` (by default all) is counted in tiles, on its own or, with `merge`, as one. The
     photos are looked for nearby, or in `photos`. Those that nobody may have looked at are left
-    out, unless `unmarked_empty`.
+    out, unless `unmarked_empty`. Their points are kept, but a benchmark's only with `points`.
 
     The rest shape `train.csv` alone; the others hold one exact count a photo. With `tile`, a
     row counts a square of that many pixels, and squares start `stride` apart. Each row is written
@@ -82,6 +78,8 @@ def convert(
     thing also get joint tables in `output` itself. Nothing is written unless all can be read.
     """
     _check_options(tile, stride, noise, bias, guesses, seed)
+    if points and (noise or bias):
+        raise InputError("--points keeps exact counts, so it cannot go with --noise or --bias")
     dataset, output, progress = Path(dataset), Path(output), progress or Progress()
     tiling = Tiling(tile, stride or tile) if tile else None
     if not dataset.exists():
@@ -92,7 +90,11 @@ def convert(
         name = parts[0].name
         if classes or merge or photos or unmarked_empty:
             raise InputError(f"{name} takes no --class, --merge, --photos or --unmarked-empty")
-        tables, notes = _benchmark_tables(parts, output, tiling, guesses, overwrite, progress)
+        joint = len(parts) > 1 and parts[0].mixable
+        targets = [[folder, *[output] * joint] for folder in _part_folders(parts, output)]
+        _check_output([folder for folders in targets for folder in folders], overwrite)
+        labelled = exact_labels(parts, tiling, guesses, points, progress)
+        tables, notes = _benchmark_tables(parts, targets, labelled), _notes(parts, joint)
     else:
         _check_output([output], overwrite)
         name, found = _annotations(dataset, progress)
@@ -100,18 +102,20 @@ def convert(
         given = None if photos is None else Path(photos).resolve()
         placed, notes = place(found, folder, given, unmarked_empty, progress)
         chosen = Classes(placed, [classes] if isinstance(classes, str) else classes, merge)
-        tables, more = _annotation_tables(placed, chosen, output, tiling, guesses)
+        splits, more = annotation_splits(placed, chosen, tiling, guesses)
+        tables = {output / f"{split}.csv": each for split, each in splits.items()}
         notes += more
 
     written = []
     for path in sorted(tables, key=lambda path: (path.parent, _SPLITS.index(path.stem))):
-        entries = [photo for photo, _ in tables[path]]
+        entries = tables[path]
         if path.stem == "train" and (noise or bias):
-            entries = [_roughened(photo, noise, bias, guesses, seed) for photo in entries]
-        write_labels(entries, path, [kind for _, kind in tables[path] if kind])
+            entries = [roughened(photo, noise, bias, guesses, seed) for photo in entries]
+        write_labels(entries, path)
         rows = sum(len(photo.labels) for photo in entries)
-        number = len({photo.path for photo in entries})
-        written.append(WrittenTable(path, number, rows, entries[0].labels[0].exact))
+        first = entries[0].labels[0]
+        marks = 0 if first.points is None else sum(map(_points_in, entries))
+        written.append(WrittenTable(path, len(entries), rows, first.exact, marks))
     # Beside a new train.csv, an older test.csv might hold its photos.
     notes += [
         f"{stale} is from an earlier run."
@@ -138,48 +142,22 @@ def _annotations(source: Path, progress: Progress) -> tuple[str, list[Marked]]:
     )
 
 
-def _annotation_tables(
-    placed: list[Placed], classes: Classes, output: Path, tiling: Tiling | None, guesses: int
-) -> tuple[Tables, list[str]]:
-    tiling = tiling or Tiling(classes.tile, classes.tile)
-    _check_rows([photo.size for photo in placed], tiling, guesses * len(classes.names))
-    # Someone who gives only a `val` folder means to train on it.
-    split = any(photo.split == "train" for photo in placed)
-    tables: Tables = {}
-    for photo in placed:
-        table = output / f"{(split and photo.split) or 'train'}.csv"
-        if entries := tabulate(photo, classes, tiling, whole=table.stem != "train"):
-            tables.setdefault(table, []).extend(entries)
-    if output / "train.csv" not in tables:
-        raise InputError("every tile touches a crowd of unknown size; try a smaller --tile")
-    notes = [f"Marked: {classes.summary}. Tiles are {tiling.tile} pixels wide."]
-    if crowds := sum(each.crowd or each.hides_all_kinds for one in placed for each in one.marks):
-        notes.append(f"Tiles that touch an uncounted region ({crowds:,} in all) are left out.")
-    if classes.names[1:]:
-        choice = quote(f"class={classes.names[0]}")
-        notes.append(f"Choose one with train --where {choice}, or convert with --merge.")
-    return tables, notes
-
-
 def _benchmark_tables(
-    parts: list[Benchmark],
-    output: Path,
-    tiling: Tiling | None,
-    guesses: int,
-    overwrite: bool,
-    progress: Progress,
-) -> tuple[Tables, list[str]]:
-    folders = _part_folders(parts, output)
-    joint = len(parts) > 1 and parts[0].mixable
-    _check_output([*folders, output] if joint else folders, overwrite)
-    exact = _exact_labels(parts, tiling, guesses, progress)
+    parts: list[Benchmark], targets: list[list[Path]], labelled: dict[Path, LabelledPhoto]
+) -> Tables:
+    """`targets` are the folders in which each part gets tables."""
     tables: Tables = {}
-    for part, folder in zip(parts, folders, strict=True):
+    for part, folders in zip(parts, targets, strict=True):
         for split, samples in part.splits.items():
-            for target in [folder, output] if joint else [folder]:
-                entries = tables.setdefault(target / f"{split}.csv", [])
-                entries += [(exact[sample.photo], None) for sample in samples]
-    return tables, _notes(parts, joint)
+            for folder in folders:
+                entries = tables.setdefault(folder / f"{split}.csv", [])
+                entries += [labelled[sample.photo] for sample in samples]
+    return tables
+
+
+def _points_in(photo: LabelledPhoto) -> int:
+    layers = [photo.of_class(name) for name in photo.classes] or [photo]
+    return sum(len(layer.marked().points) for layer in layers)
 
 
 def _check_options(
@@ -222,75 +200,6 @@ def _check_output(folders: list[Path], overwrite: bool) -> None:
         for table in (folder / f"{split}.csv" for split in _SPLITS):
             if table.exists() and not overwrite:
                 raise InputError(f"{table} exists; choose another folder, or add --overwrite")
-
-
-def _exact_labels(
-    parts: list[Benchmark], tiling: Tiling | None, guesses: int, progress: Progress
-) -> dict[Path, LabelledPhoto]:
-    """The labels of every photo: by tile in the training split, and whole in the others."""
-    problems = []
-    sized = []
-    for part in parts:
-        for split, samples in part.splits.items():
-            if not samples:
-                raise InputError(f"{part.folder}: the {split} split has no photos")
-            for sample in samples:
-                try:
-                    sized.append((split == "train", sample, photo_size(sample.photo)))
-                except InputError as error:
-                    problems.append(str(error))
-    _check_rows([size for training, _, size in sized if training], tiling, guesses)
-
-    photos = {}
-    for training, sample, size in progress.track("Reading annotations", sized):
-        tiles = tiling.regions(size) if tiling and training else []
-        try:
-            photos[sample.photo] = LabelledPhoto(sample.photo, size, _labels(sample, size, tiles))
-        except InputError as error:
-            problems.append(str(error))
-    report_problems(problems)
-    return photos
-
-
-def _check_rows(sizes: list[tuple[int, int]], tiling: Tiling | None, guesses: int) -> None:
-    rows = guesses * (sum(map(tiling.total, sizes)) if tiling else len(sizes))
-    if rows > MAX_ROWS:
-        raise InputError(
-            f"train.csv would have {rows:,} rows, and the limit is {MAX_ROWS:,}; "
-            "use a larger --tile or --stride, fewer --guesses, or one --class"
-        )
-
-
-def _labels(sample: Sample, size: tuple[int, int], tiles: list[Region]) -> tuple[Label, ...]:
-    """One exact label for each tile or, without tiles, for the whole photo."""
-    regions = tiles or [Region(0, 0, *size)]
-    match sample.annotation():
-        case Points(xy):
-            xy = upright_points(xy, size, photo_orientation(sample.photo))
-            counts = count_points(xy, size, regions)
-        case Density(cells):
-            counts = [max(0.0, round(mass, 2)) for mass in sum_density(cells, size, regions)]
-    return tuple(
-        Label(count, count, region if tiles else None, exact=True)
-        for count, region in zip(counts, regions, strict=True)
-    )
-
-
-def _roughened(
-    photo: LabelledPhoto, noise: float, bias: float, guesses: int, seed: int
-) -> LabelledPhoto:
-    counts = np.array([label.low for label in photo.labels])
-    # Seeded by the photo, so that its guesses do not depend on what is converted with it.
-    identity = f"{photo.path.name} {photo.size} {round(counts.sum())}"
-    generator = np.random.default_rng([seed, zlib.crc32(os.fsencode(identity))])
-    factors = generator.uniform(1 - noise, 1 + noise, (len(counts), guesses))
-    rough = (counts[:, None] * (1 + bias) * factors).round().tolist()
-    labels = tuple(
-        Label(guess, guess, label.region)
-        for label, row in zip(photo.labels, rough, strict=True)
-        for guess in row
-    )
-    return replace(photo, labels=labels)
 
 
 def _notes(parts: list[Benchmark], joint: bool) -> list[str]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from roughcount.core.labels import Region
+from roughcount.core.labels import Label, Point, Region
+from roughcount.errors import InputError
+from roughcount.inputs.tables.files import MAX_ROWS
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,39 @@ class Tiling:
         return [(start, tile) for start in (*range(0, length - tile, self.stride), length - tile)]
 
 
-def count_points(
-    points: NDArray[np.float64], size: tuple[int, int], regions: Sequence[Region]
-) -> list[float]:
-    """How many (x, y) `points` each region holds. One outside the photo goes to the nearest."""
-    inside = np.floor(points).clip(0, np.subtract(size, 1))
-    xs, ys = inside[np.argsort(inside[:, 1])].T
-    counts = []
-    for x, y, width, height in regions:
-        first, last = np.searchsorted(ys, (y, y + height))
-        band = xs[first:last]
-        counts.append(float(np.count_nonzero((band >= x) & (band < x + width))))
-    return counts
+def check_rows(sizes: Sequence[tuple[int, int]], tiling: Tiling | None, rows_each: int) -> None:
+    """Refuse a table that could not be read, if each tile or photo gets `rows_each` rows."""
+    rows = rows_each * (sum(map(tiling.total, sizes)) if tiling else len(sizes))
+    if rows > MAX_ROWS:
+        raise InputError(
+            f"train.csv would have {rows:,} rows, and the limit is {MAX_ROWS:,}; "
+            "use a larger --tile or --stride, fewer --guesses, or one --class"
+        )
+
+
+def label_points(
+    points: Sequence[Point],
+    size: tuple[int, int],
+    regions: Sequence[Region | None],
+    class_name: str | None = None,
+) -> list[Label]:
+    """For each region, its points. One outside the photo is moved to the nearest place inside."""
+    xy = np.reshape([point[:2] for point in points], (-1, 2)).clip(0, np.subtract(size, 0.1))
+    # Down, so that no point moves into the next tile.
+    xy = np.floor(xy * 10 + 1e-6) / 10
+    placed = [
+        Point(x, y, round(point.size or 0, 1) or None)
+        for (x, y), point in zip(xy.tolist(), points, strict=True)
+    ]
+    order = np.argsort(xy[:, 1])
+    xs, ys = xy[order].T
+    labels = []
+    for region in regions:
+        x, y, width, height = region or (0, 0, *size)
+        band = slice(*np.searchsorted(ys, (y, y + height)))
+        inside = np.sort(order[band][(xs[band] >= x) & (xs[band] < x + width)])
+        labels.append(Label.of_points((placed[each] for each in inside), region, class_name))
+    return labels
 
 
 def sum_density(

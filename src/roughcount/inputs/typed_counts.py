@@ -66,8 +66,8 @@ def parse_count(text: str) -> tuple[float, float]:
 
 def parse_guess(text: str) -> tuple[float, float]:
     """As `parse_count`, for someone who is there to ask: `100 150` may be meant as a range."""
-    pair = re.search(r"(?<![0-9] )\b([0-9]{2,3}) ([0-9]{3})\b(?! [0-9])", _tidy(text))
-    if pair and int(pair[1]) < int(pair[2]) <= 10 * int(pair[1]):
+    pair = re.search(r"(?<![0-9] )\b([0-9]{2,3}) ([1-9][0-9]{2})\b(?! [0-9])", _tidy(text))
+    if pair and int(pair[1]) < int(pair[2]):
         raise InputError(
             f"{_quoted(text)} is ambiguous; type {pair[1]}-{pair[2]} for a range, "
             f"or {pair[1]}{pair[2]} for one number"

@@ -2,18 +2,23 @@
 
 import math
 from dataclasses import asdict
+from shlex import quote
 from typing import Any
 
 from roughcount.analysis.scores import Band, Evaluation, Scores
+from roughcount.core.text import printable
 from roughcount.outputs.rows import csv_line
 
 HEADINGS = ("Labelled count", "Photos", "MAE", "RMSE", "Bias", "In range")
-CSV_HEADER = csv_line(("path", "label", "count", "low", "high", "trained_on"))
+_COLUMNS = ("path", "label", "count", "low", "high", "trained_on")
+CSV_HEADERS = (csv_line(_COLUMNS), csv_line((*_COLUMNS, "class")))
 
 
 def scores_json(evaluation: Evaluation) -> dict[str, Any]:
+    classes = {name: asdict(scores) for name, scores in evaluation.class_scores.items()}
     return {
         **asdict(evaluation.scores),
+        **({"classes": classes} if classes else {}),
         "trained_on": evaluation.trained_on,
         "failed": [{"path": str(path), "error": why} for path, why in evaluation.failures.items()],
         "bands": [
@@ -33,10 +38,19 @@ def score_rows(evaluation: Evaluation) -> list[tuple[str, ...]]:
     return [_row("All", evaluation.scores), *bands]
 
 
+def class_rows(evaluation: Evaluation) -> list[tuple[str, ...]]:
+    """The headings and a row for each class, or nothing."""
+    rows = [_row(printable(name), scores) for name, scores in evaluation.class_scores.items()]
+    return [("Class", *HEADINGS[1:]), *rows] if rows else []
+
+
 def scores_table(evaluation: Evaluation) -> str:
-    return "\n".join(
-        f"{name:<15}" + "".join(f"{cell:>10}" for cell in cells)
-        for name, *cells in [HEADINGS, *score_rows(evaluation)]
+    tables = [[HEADINGS, *score_rows(evaluation)], class_rows(evaluation)]
+    width = max(len(row[0]) for rows in tables for row in rows) + 1
+    return "\n\n".join(
+        "\n".join(f"{name:<{width}}" + "".join(f"{x:>10}" for x in cells) for name, *cells in rows)
+        for rows in tables
+        if rows
     )
 
 
@@ -48,16 +62,25 @@ def caveats(evaluation: Evaluation) -> list[str]:
             f"The model trained on {seen:,} of these {len(evaluation.predictions):,} photos, "
             "so the scores flatter it."
         )
+    if merged := evaluation.merged:
+        notes.append(
+            f"The model has one class, so it is scored on the sum of {', '.join(merged)}. "
+            f"To score it on one, add --where {quote(f'class={merged[0]}')}."
+        )
     if failures := evaluation.failures:
-        notes.append(f"Not scored, because they could not be read: {len(failures):,}.")
+        notes.append(f"Not scored: {len(failures):,}.")
     return [*notes, *evaluation.failures.values()]
 
 
 def predictions_csv(evaluation: Evaluation) -> str:
-    lines = [CSV_HEADER]
-    for each in evaluation.predictions:
-        numbers = (round(value, 3) for value in (each.label, each.count, each.low, each.high))
-        lines.append(csv_line((str(each.path), *numbers, "yes" if each.trained_on else "no")))
+    """With classes, each photo has a row for its total, of blank class, and one for each class."""
+    by_class = bool(evaluation.classes)
+    lines = [CSV_HEADERS[by_class]]
+    for name, scored in {"": evaluation.predictions, **evaluation.classes}.items():
+        for each in scored:
+            numbers = (round(value, 3) for value in (each.label, each.count, each.low, each.high))
+            seen = "yes" if each.trained_on else "no"
+            lines.append(csv_line((str(each.path), *numbers, seen, *[name] * by_class)))
     return "".join(lines)
 
 

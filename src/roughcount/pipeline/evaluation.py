@@ -1,6 +1,7 @@
 """Scoring a model against a label table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from numpy.typing import NDArray
 from roughcount.analysis.scores import Evaluation, Scored
 from roughcount.core.count_map import region_sums
 from roughcount.core.estimate import Estimate
-from roughcount.core.labels import LabelledPhoto, Region
+from roughcount.core.labels import LabelledPhoto, Region, class_names
 from roughcount.counting.card import fingerprint
 from roughcount.counting.folder import ModelSource
 from roughcount.counting.scale import Scale
 from roughcount.errors import InputError
+from roughcount.inputs.annotations.tabulating import MERGED
 from roughcount.inputs.label_table import Tables, read_labels, table_paths
+from roughcount.inputs.tables.cells import comparable
 from roughcount.pipeline.counter import Counter, load
 from roughcount.progress import Progress
 
@@ -32,7 +35,11 @@ def evaluate(
 ) -> Evaluation:
     """Count each photo of the label tables, and score the counts against the labels' midpoints."""
     counter = model if isinstance(model, Counter) else load(model)
-    return evaluate_photos(read_labels(table_paths(labels), where), counter, progress, scale)
+    known = counter.card.classes
+    photos = read_labels(table_paths(labels), where, by_class=bool(known))
+    if known:
+        photos = _in_classes(photos, list(known), where or {})
+    return evaluate_photos(photos, counter, progress, scale)
 
 
 def evaluate_photos(
@@ -43,7 +50,9 @@ def evaluate_photos(
 ) -> Evaluation:
     """A photo with only rectangles is scored on the sum of those that do not overlap."""
     seen = counter.card.fingerprints()
+    names = class_names(photos)
     predictions: list[Scored] = []
+    classes: dict[str, list[Scored]] = {name: [] for name in names if name in counter.card.classes}
     failures: dict[Path, str] = {}
     worst: list[tuple[Scored, Estimate]] = []
     for photo in (progress or Progress()).track("Counting", photos):
@@ -55,17 +64,57 @@ def evaluate_photos(
         if not estimate.counted:
             failures[photo.path] = f"{photo.path}: it shows nothing, so it has no count to score"
             continue
-        total = photo.total()
-        count, low, high = estimate.part(partial(_sum_over, total.regions, photo.size))
-        prediction = Scored(
-            photo.path, total.count, count, low, high, fingerprint(photo.path) in seen
-        )
+        trained_on = fingerprint(photo.path) in seen
+        for name, scored in classes.items():
+            if one := _scored(photo.of_class(name), [estimate.classes[name]], trained_on):
+                scored.append(one)
+        parts, summed = [estimate], tuple(estimate.classes) or names
+        # A photo that is labelled for some of the model's classes is scored on those.
+        if classes and {label.class_name for label in photo.labels} < set(summed):
+            parts, summed = [estimate.classes[name] for name in photo.classes], photo.classes
+        if not (prediction := _scored(photo.merged(summed), parts, trained_on)):
+            failures[photo.path] = f"{photo.path}: no part of it has a label for every class"
+            continue
         predictions.append(prediction)
-        worst.append((prediction, estimate))
+        worst.append((prediction, estimate if parts[1:] else parts[0]))
         worst = sorted(worst, key=lambda pair: -abs(pair[0].error))[:_WORST_KEPT]
     if not predictions:
         raise InputError("\n".join(["No photo could be counted.", *failures.values()]))
-    return Evaluation(predictions, failures, worst)
+    return Evaluation(predictions, failures, worst, classes, () if classes else names)
+
+
+def _in_classes(
+    photos: list[LabelledPhoto], known: list[str], where: Mapping[str, str]
+) -> list[LabelledPhoto]:
+    """With the classes spelled as the model has them. `--where species=gull` names one too."""
+    spelled: dict[str, str | None] = {MERGED: None} | {comparable(name): name for name in known}
+    if unknown := [name for name in class_names(photos) if comparable(name) not in spelled]:
+        raise InputError(
+            f"the labels have the class {unknown[0]!r}, but the model counts {', '.join(known)}; "
+            "choose one of those with --where class=NAME"
+        )
+    chosen = [spelled[key] for key in map(comparable, where.values()) if key in spelled]
+    spelled[""] = chosen[0] if chosen else None
+    return [
+        replace(
+            photo,
+            labels=tuple(
+                replace(label, class_name=spelled[comparable(label.class_name or "")])
+                for label in photo.labels
+            ),
+        )
+        for photo in photos
+    ]
+
+
+def _scored(photo: LabelledPhoto, parts: Sequence[Estimate], trained_on: bool) -> Scored | None:
+    """The sum of `parts` against the labels, if there are any."""
+    total = photo.total()
+    if not total.regions:
+        return None
+    measure = partial(_sum_over, total.regions, photo.size)
+    count, low, high = map(sum, zip(*(each.part(measure) for each in parts), strict=True))
+    return Scored(photo.path, total.count, count, low, high, trained_on)
 
 
 def _sum_over(regions: Sequence[Region], size: tuple[int, int], grid: NDArray[Any]) -> float:

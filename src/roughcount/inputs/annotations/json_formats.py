@@ -1,5 +1,6 @@
 """COCO, labelme and DotDotGoose."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,9 @@ def labelme(file: Path, data: Any) -> list[Marked] | None:
         kind, points = shape.get("shape_type"), shape["points"]
         crowd = any(on and "crowd" in flag for flag, on in (shape.get("flags") or {}).items())
         if kind == "circle":
-            points = points[:1]  # The second is on the rim.
+            # The first is its centre, and the second is on the rim.
+            (x, y), radius = points[0], math.dist(points[0], points[-1])
+            points = [x - radius, y - radius, x + radius, y + radius]
         # Dots are things of their own, however they are grouped.
         for each in points if kind == "points" else [points]:
             group = None if kind in ("point", "points") else shape.get("group_id")

@@ -1,5 +1,6 @@
 """What every reader returns: the marks that one file puts on one photo."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from roughcount.core.labels import Point
 
 UNNAMED = "object"
 _UNCOUNTED = re.compile(r"_*(dont_?care|ignored?([ _]regions?)?|crowd)_*", re.IGNORECASE)
@@ -34,6 +37,14 @@ class Mark(NamedTuple):
         name = "" if kind is None else " ".join(unicodedata.normalize("NFKC", str(kind)).split())
         (left, top), (right, bottom) = xy.min(axis=0).tolist(), xy.max(axis=0).tolist()
         return cls(name or UNNAMED, left, top, right, bottom, crowd)
+
+    @property
+    def point(self) -> Point:
+        """Its centre, and the side of a square of its area."""
+        width, height = self.right - self.left, self.bottom - self.top
+        return Point(
+            self.left + width / 2, self.top + height / 2, math.sqrt(width * height) or None
+        )
 
     @property
     def hides_all_kinds(self) -> bool:

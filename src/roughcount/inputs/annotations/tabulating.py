@@ -1,16 +1,14 @@
-"""From marks on photos to a count of each class in each tile."""
+"""From marks on photos to the points of each class in each tile."""
 
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
-import numpy as np
-
 from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
 from roughcount.inputs.annotations.marks import Mark
 from roughcount.inputs.annotations.placing import Placed
-from roughcount.inputs.tiling import Tiling, count_points
+from roughcount.inputs.tiling import Tiling, check_rows, label_points
 
 MERGED = "all"
 _LEAST_TILE = 224
@@ -48,32 +46,45 @@ class Classes:
         return self._names.get(mark.kind.casefold())
 
 
-def tabulate(
-    photo: Placed, classes: Classes, tiling: Tiling, whole: bool
-) -> list[tuple[LabelledPhoto, str]]:
-    """For each class, its counts in the tiles that no crowd touches, or in the `whole` photo."""
+def annotation_splits(
+    placed: Sequence[Placed], classes: Classes, tiling: Tiling | None, guesses: int
+) -> tuple[dict[str, list[LabelledPhoto]], list[str]]:
+    """The photos of `train` and any other split, and notes for the user."""
+    tiling = tiling or Tiling(classes.tile, classes.tile)
+    check_rows([photo.size for photo in placed], tiling, guesses * len(classes.names))
+    # Someone who gives only a `val` folder means to train on it.
+    is_split = any(photo.split == "train" for photo in placed)
+    splits: dict[str, list[LabelledPhoto]] = {}
+    for photo in placed:
+        split = (is_split and photo.split) or "train"
+        if (labelled := tabulate(photo, classes, tiling, whole=split != "train")).labels:
+            splits.setdefault(split, []).append(labelled)
+    if "train" not in splits:
+        raise InputError("every tile touches a crowd of unknown size; try a smaller --tile")
+    notes = [f"Marked: {classes.summary}. Tiles are {tiling.tile} pixels wide."]
+    if crowds := sum(each.crowd or each.hides_all_kinds for one in placed for each in one.marks):
+        notes.append(f"Tiles that touch an uncounted region ({crowds:,} in all) are left out.")
+    return splits, notes
+
+
+def tabulate(photo: Placed, classes: Classes, tiling: Tiling, whole: bool) -> LabelledPhoto:
+    """For each class, its points in the tiles that no crowd touches, or in the `whole` photo."""
     tiles = tiling.regions(photo.size)
     hidden = [mark for mark in photo.marks if mark.hides_all_kinds]
-    # Roboflow names its altered copies of a photo NAME.rf.HASH.jpg.
-    original, copied, _ = photo.path.name.partition(".rf.")
     by_class: dict[str | None, list[Mark]] = {}
     for mark in photo.marks:
         by_class.setdefault(classes.of(mark), []).append(mark)
-    rows = []
+    whole = whole and not hidden and not any(classes.of(x) for x in photo.marks if x.crowd)
+    labels: list[Label] = []
     for name in classes.names:
         marks = by_class.get(name, [])
         crowds = hidden + [mark for mark in marks if mark.crowd]
-        boxes = np.reshape([mark[1:5] for mark in marks if not mark.crowd], (-1, 4))
-        if whole and not crowds:
-            labels = [Label(len(boxes), len(boxes), exact=True)]
-        else:
-            clear = [tile for tile in tiles if not any(_touches(each, tile) for each in crowds)]
-            counts = count_points((boxes[:, :2] + boxes[:, 2:]) / 2, photo.size, clear)
-            labels = [Label(n, n, tile, exact=True) for n, tile in zip(counts, clear, strict=True)]
-        if labels:
-            group = original if copied else None
-            rows.append((LabelledPhoto(photo.path, photo.size, tuple(labels), group), name))
-    return rows
+        clear = [tile for tile in tiles if not any(_touches(each, tile) for each in crowds)]
+        points = [mark.point for mark in marks if not mark.crowd]
+        labels += label_points(points, photo.size, [None] if whole else clear, name)
+    # Roboflow names its altered copies of a photo NAME.rf.HASH.jpg.
+    original, copied, _ = photo.path.name.partition(".rf.")
+    return LabelledPhoto(photo.path, photo.size, tuple(labels), original if copied else None)
 
 
 def _touches(mark: Mark, tile: Region) -> bool:

@@ -7,7 +7,6 @@ from roughcount.inputs.annotations.marks import Mark, Marked, merged, split_in, 
 
 _CVAT_CORNERS = {
     "box": ("xtl", "ytl", "xbr", "ybr"),
-    "ellipse": ("cx", "cy"),
     "cuboid": ("xtl1", "ytl1", "xbr1", "ybr1"),
 }
 
@@ -78,6 +77,9 @@ def _cvat_marks(shape: Element) -> list[tuple[object, Mark]]:
     if shape.tag == "mask":
         x, y, w, h = (float(shape.attrib[name]) for name in ("left", "top", "width", "height"))
         points = [[x, y], [x + w, y + h]]
+    elif shape.tag == "ellipse":
+        x, y, rx, ry = (float(shape.attrib[name]) for name in ("cx", "cy", "rx", "ry"))
+        points = [[x - rx, y - ry], [x + rx, y + ry]]
     elif shape.tag in _CVAT_CORNERS:
         points = [[float(shape.attrib[name]) for name in _CVAT_CORNERS[shape.tag]]]
     # Only outlines come in parts. Boxes are grouped for other reasons.

@@ -1,5 +1,6 @@
 """JHU-Crowd++: `{train,val,test}/{images,gt}`, with a line of text for each head."""
 
+import math
 from pathlib import Path
 
 from roughcount.inputs.datasets.samples import Benchmark, Points, as_points, paired, subfolder
@@ -19,4 +20,6 @@ def recognise(folder: Path) -> Benchmark | None:
 def read_points(path: Path) -> Points:
     """Each line is `x y width height occlusion blur`. A photo of nobody has an empty file."""
     lines = path.read_text(encoding="utf-8-sig").splitlines()
-    return as_points([line.split()[:2] for line in lines if line.strip()])
+    rows = [line.split() for line in lines if line.strip()]
+    sizes = tuple(math.sqrt(abs(float(row[2]) * float(row[3]))) if row[3:] else 0 for row in rows)
+    return Points(as_points([row[:2] for row in rows]).xy, sizes)

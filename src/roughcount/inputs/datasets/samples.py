@@ -21,6 +21,8 @@ class Points:
     """One (x, y) in pixels for each object: shape (objects, 2)."""
 
     xy: NDArray[np.float64]
+    sizes: tuple[float, ...] | None = None
+    """How many pixels each is across, if the benchmark says."""
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from roughcount.errors import InputError
 
 RECTANGLE = ("x", "y", "width", "height")
+POINTS = "points_px"
+# Beside `low` and `high`, a column of such a name may well be about something else.
+_VAGUE_COUNTS = "people total number n"
 
 # Names for each role, without spaces or punctuation. Where a table has two, the earlier wins.
 _NAMES = {
     "image": "image imagepath imagefile imagefilename filepath path filename file photo "
     "photopath photofile imagename photoname picture img images photos",
-    "count": "count guess estimate counts roughcount headcount people total number n",
+    "count": f"count guess estimate counts roughcount headcount {_VAGUE_COUNTS}",
     "low": "low min minimum lower",
     "high": "high max maximum upper",
     "x": "x",
@@ -22,6 +25,7 @@ _NAMES = {
     "height": "height h",
     "exact": "exact",
     "group": "group",
+    "class": "class classname",
 }
 # A column with one of these words says what was counted...
 _KIND_WORDS = "species class category kind type taxon label object animal sex age stage"
@@ -42,6 +46,19 @@ class Columns:
     names: tuple[str, ...]
     roles: dict[str, int]
 
+    @property
+    def points(self) -> list[int]:
+        """The columns of points: one, and more where a list is too long for a cell."""
+        keys = map(_key, self.names)
+        return [at for at, key in enumerate(keys) if key.rstrip("0123456789") == _key(POINTS)]
+
+    @property
+    def has_vague_count(self) -> bool:
+        """Whether there are `low` and `high`, and a column such as `Number` that may be a count."""
+        if not {"count", "low"} <= self.roles.keys():
+            return False
+        return _bare(self.names[self.roles["count"]]) in _VAGUE_COUNTS.split()
+
     def find(self, name: str) -> int | None:
         """The position of the column that a user calls `name`."""
         keys = [_key(written) for written in self.names]
@@ -52,7 +69,7 @@ class Columns:
         return [
             index
             for index, name in enumerate(self.names)
-            if index not in self.roles.values()
+            if index not in (*self.roles.values(), *self.points)
             and _key(name)
             and (names_a_kind(name) or _words(name).isdisjoint(_GUESS_WORDS.split()))
         ]
@@ -95,9 +112,8 @@ def read_header(cells: Sequence[str]) -> Columns:
 
 
 def _roles(cells: Sequence[str]) -> dict[str, int]:
-    # A unit in brackets, as in "width (px)", is not part of the name.
     keys = [_key(cell) for cell in cells]
-    bare = [_key(re.sub(r"[(\[].*", "", cell)) for cell in cells]
+    bare = [_bare(cell) for cell in cells]
     roles = {}
     for role, names in _NAMES.items():
         for name in names.split():
@@ -105,6 +121,11 @@ def _roles(cells: Sequence[str]) -> dict[str, int]:
                 roles[role] = keys.index(name) if name in keys else bare.index(name)
                 break
     return roles
+
+
+def _bare(name: str) -> str:
+    """A unit in brackets, as in "width (px)", is not part of the name."""
+    return _key(re.sub(r"[(\[].*", "", name))
 
 
 def _key(name: str) -> str:

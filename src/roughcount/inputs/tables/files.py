@@ -3,11 +3,11 @@
 import csv
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from roughcount.errors import InputError
 from roughcount.inputs.tables import columns as table_columns
@@ -34,8 +34,20 @@ class Sheet:
     rows: Rows
     delimiter: str | None = None
     """A workbook has none."""
-    above: str = ""
-    """The text before the header, such as a title."""
+    encoding: str = "utf-8"
+    lines: Callable[[], Iterator[str]] = lambda: iter(())
+    """Gives a text file's lines as they are written, from the first."""
+    header_number: int = 1
+
+    def written_rows(self) -> dict[int, str]:
+        """The text of each row, and of each line down to the header, with its line ending."""
+        lines = list(self.lines())
+        written = dict(enumerate(lines[: self.header_number], start=1))
+        below = lines[self.header_number :]
+        reader, start = _csv_reader(below, self.delimiter or ","), 0
+        for number, _ in enumerate(reader, start=self.header_number + 1):
+            written[number], start = "".join(below[start : reader.line_num]), reader.line_num
+        return written
 
 
 def read_sheet(path: Path, is_header: HeaderTest = table_columns.is_header) -> Sheet:
@@ -67,7 +79,9 @@ def _text_sheet(data: bytes, is_header: HeaderTest) -> Sheet:
         raise InputError(f"the table is over the limit of {MAX_ROWS:,} rows")
     try:
         # Statistical detectors misread the few accented letters that a table of names holds.
-        data = guess_bytes(data)[0].encode()
+        decoded, encoding = guess_bytes(data)
+        data = decoded.encode()
+        del decoded
     except UnicodeError:
         raise InputError("the text is damaged; save the table again as UTF-8") from None
 
@@ -82,20 +96,23 @@ def _text_sheet(data: bytes, is_header: HeaderTest) -> Sheet:
             start = line[: csv.field_size_limit()].lstrip("\ufeff")
             header = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True), [])
             if is_header(header):
-                above = "".join(islice(lines(), number - 1)).lstrip("\ufeff")
-                return Sheet(header, _text_rows(text, delimiter, number), delimiter, above)
+                rows = _text_rows(text, delimiter, number)
+                return Sheet(header, rows, delimiter, encoding, lines, number)
     raise _no_header(next((line for line in lines() if line.strip()), ""))
 
 
 def _text_rows(text: io.TextIOWrapper, delimiter: str, header_number: int) -> Rows:
     number = header_number
-    # Without `strict`, one unclosed quote would silently swallow every row after it.
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        for number, cells in enumerate(reader, start=header_number + 1):
+        for number, cells in enumerate(_csv_reader(text, delimiter), start=header_number + 1):
             yield number, cells
     except csv.Error as error:
         raise InputError(f"row {number + 1} has a misplaced or unclosed quote ({error})") from None
+
+
+def _csv_reader(lines: Iterable[str], delimiter: str) -> Any:
+    # Without `strict`, one unclosed quote would silently swallow every row after it.
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
 def _workbook_sheet(data: bytes, is_header: HeaderTest) -> Sheet:

@@ -12,16 +12,19 @@ from roughcount.core.estimate import Estimate
 from roughcount.outputs.charts import COLOURS, legend, svg
 from roughcount.outputs.heatmaps import preview
 from roughcount.outputs.reports.html import data_address, page, table, text
-from roughcount.outputs.scores import HEADINGS, caveats, score_rows
+from roughcount.outputs.scores import HEADINGS, caveats, class_rows, score_rows
 
 
 def report_html(evaluation: Evaluation, model: str, labels: str) -> str:
     notes = "".join(f'<p class="caveat">{text(note)}</p>' for note in caveats(evaluation))
+    rows = class_rows(evaluation)
+    classes = f"<h2>Errors by class</h2>\n{table(rows[0], rows[1:])}" if rows else ""
     body = f"""<h1>Evaluation</h1>
 <p class="quiet">Model: {text(model)}. Labels: {text(labels)}.</p>
 {notes}
 <h2>Errors by crowd size</h2>
 {table(HEADINGS, score_rows(evaluation))}
+{classes}
 <h2>Count against label</h2>
 <p class="quiet">Each line is a 90% range. A right count lies on the diagonal.</p>
 {svg(partial(_scatter, evaluation.predictions), 640, 560)}
