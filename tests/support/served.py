@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 from support.commands import wait_for
 
 from roughcount.inputs.label_table import read_labels
-from roughcount.project.entry import id_of
+from roughcount.project.file_state import id_of
 from roughcount.project.project import open_project
 from roughcount.web.app import create_app
 

@@ -15,7 +15,7 @@ from support.served import TABLE, Server, box, rows_of, saved
 from support.videos import write_video
 
 from roughcount.pipeline.store import Store
-from roughcount.project.entry import id_of
+from roughcount.project.file_state import id_of
 from roughcount.project.guesses import Guesses
 
 HOSTILE = "<img src=x onerror=faults.push('run')>.png"

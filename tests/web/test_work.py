@@ -25,7 +25,7 @@ from roughcount.errors import RoughcountError
 from roughcount.inputs.discovery import is_junk
 from roughcount.pipeline.store import Store
 from roughcount.project import home
-from roughcount.project.entry import id_of
+from roughcount.project.file_state import id_of
 from roughcount.project.uploads import _safe_parts
 
 LEFT = box(0, 0, 16, 192)

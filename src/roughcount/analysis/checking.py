@@ -1,12 +1,16 @@
 """A count that someone has checked mark by mark. It has no range, and owes nothing to a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from roughcount.core.count_map import CountMap
+from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record
+from roughcount.core.interval import Interval
 from roughcount.inputs.zones import Zone, Zones
 
 Marks = Sequence[tuple[float, float]]
@@ -19,6 +23,15 @@ def counted_marks(marks: Marks, size: tuple[int, int], zones: Zones | None) -> N
         for zone in (each for each in zones.zones.values() if each.exclude):
             points = points[~_inside(points * zones.size / size, zone)]
     return points
+
+
+def with_marks(estimate: Estimate, marks: Marks, zones: Zones | None) -> Estimate:
+    """The estimate with these marks, and with a map that holds one for each of them."""
+    size = estimate.map.size
+    points = counted_marks(marks, size, zones)
+    cells = np.histogram2d(*points.T[::-1], estimate.map.shape, [(0, size[1]), (0, size[0])])[0]
+    count_map = CountMap(cells.astype(np.float32), size)
+    return replace(estimate, map=count_map, marks=points, interval=Interval())
 
 
 def checked_record(marks: Marks, size: tuple[int, int], zones: Zones | None) -> Record:

@@ -2,19 +2,17 @@
 
 import threading
 import time
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from roughcount.core.estimate import Estimate
 from roughcount.counting.card import fingerprint
 from roughcount.inputs.discovery import Kind, discover, natural_key
 from roughcount.outputs.heatmaps import DENSITY_MARK, MARK
 from roughcount.pipeline.store import Store
-from roughcount.project.entry import Entry, id_of, new_entry, stamp_of
+from roughcount.project.file_state import FileState, id_of, new_file, stamp_of
 from roughcount.project.errors import Missing
 from roughcount.project.home import Home
 
@@ -30,101 +28,112 @@ class Catalogue:
     def __init__(self, home: Home, store: Store) -> None:
         self.home, self.store = home, store
         self.lock = threading.Condition()
-        """Held to change entries, or to read several as of one moment. A change notifies it."""
+        """Held to change files, or to read several as of one moment. A change notifies it."""
         self.disk = threading.RLock()
         """Held, before `lock`, to add, delete or look for files."""
         self.revision = time.time_ns() // 1_000_000
-        self._entries = {(each := Entry(**state)).id: each for state in store.states().values()}
-        self._pending = {key for key, entry in self._entries.items() if entry.is_pending}
-        self._present = {key for key, entry in self._entries.items() if entry.is_sent}
+        # A source with an empty state only holds estimates.
+        kept = (FileState(**state) for state in store.states().values() if state)
+        self._files = {each.id: each for each in kept}
+        self._pending = {key for key, file in self._files.items() if file.is_pending}
+        self._present = {key for key, file in self._files.items() if file.is_sent}
         self._order: list[str] | None = None
         self._next_scan = 0.0
 
-    def find(self, key: str) -> Entry | None:
-        return self._entries.get(key) if key in self._present else None
+    def find(self, key: str) -> FileState | None:
+        return self._files.get(key) if key in self._present else None
 
-    def get(self, key: str) -> Entry:
-        if entry := self.find(key):
-            return entry
+    def get(self, key: str) -> FileState:
+        if file := self.find(key):
+            return file
         raise Missing("This file is no longer there.")
 
-    def named(self, name: str, kind: Kind) -> Entry:
+    def is_checked(self, key: str) -> bool:
+        """Also of a file that is away for now."""
+        return key in self._files and self._files[key].is_checked
+
+    def named(self, name: str, kind: Kind) -> FileState:
         self.refresh()
         if not self.find(key := id_of(name)):
             self.scan()
-        entry = self.find(key)
-        if entry is None or entry.kind is not kind or entry.is_sent:
+        file = self.find(key)
+        if file is None or file.kind is not kind or file.is_sent:
             raise Missing(f"The folder has no such {kind}.")
-        return entry
+        return file
 
-    def path(self, entry: Entry) -> Path:
-        path = self.home.path(entry.name)
+    def path(self, file: FileState) -> Path:
+        path = self.home.path(file.name)
         if not self._is_inside(path):  # It has become a link since the last scan.
-            raise Missing(f"{entry.title} is no longer in the folder.")
+            raise Missing(f"{file.title} is no longer in the folder.")
         return path
 
-    def listed(self) -> list[Entry]:
+    def listed(self) -> list[FileState]:
         """Uploads, and then the folder's own files."""
         with self.lock:
             if self._order is None:
-                shown = [self._entries[key] for key in self._present]
-                shown.sort(key=lambda entry: (not entry.is_upload, natural_key(entry.title)))
-                self._order = [entry.id for entry in shown if not entry.is_sent]
-            return [self._entries[key] for key in self._order]
+                shown = [self._files[key] for key in self._present]
+                shown.sort(key=lambda file: (not file.is_upload, natural_key(file.title)))
+                self._order = [file.id for file in shown if not file.is_sent]
+            return [self._files[key] for key in self._order]
 
-    def kept(self) -> list[Entry]:
+    def kept(self) -> list[FileState]:
         """Also those that are not listed."""
         with self.lock:
-            return list(self._entries.values())
+            return list(self._files.values())
 
-    def pending(self) -> list[Entry]:
+    def pending(self) -> list[FileState]:
         with self.lock:
-            return [self._entries[key] for key in self._pending & self._present]
+            return [self._files[key] for key in self._pending & self._present]
 
     def changed(self) -> None:
         with self.lock:
             self.revision += 1
             self.lock.notify_all()
 
-    def put(self, *entries: Entry, latest: Estimate | None = None) -> None:
-        """`latest` is the estimate of the last row of the one entry."""
+    def put(self, *files: FileState, latest: Estimate | None = None) -> None:
+        """`latest` is the estimate of the last row of the one file."""
         with self.lock:
             with self.store.transaction():
-                for entry in entries:
-                    self.store.set_state(entry.name, entry.model_dump(mode="json"))
-                    if not entry.rows:
-                        self.store.forget_estimates(entry.name)
-                    elif latest:
-                        self.store.add_estimate(entry.name, entry.rows - 1, latest)
-            self.show(*entries)
+                for file in files:
+                    self.store.set_state(file.name, file.model_dump(mode="json"))
+                    self._drop_estimates(self._files.get(file.id, file).sources - file.sources)
+                    if latest and file.source:
+                        self.store.set_state(file.source, {})
+                    if latest:
+                        self.store.add_estimate(file.source or file.name, file.rows - 1, latest)
+            self.show(*files)
 
-    def show(self, *entries: Entry) -> None:
-        """Change entries without the store, which may have failed."""
+    def estimate(self, file: FileState, row: int) -> Estimate:
+        return self.store.estimate(file.source or file.name, row)
+
+    def show(self, *files: FileState) -> None:
+        """Change files without the store, which may have failed."""
         with self.lock:
-            for entry in entries:
-                self._entries[entry.id] = entry
-                (self._pending.add if entry.is_pending else self._pending.discard)(entry.id)
+            for file in files:
+                self._files[file.id] = file
+                (self._pending.add if file.is_pending else self._pending.discard)(file.id)
             self.changed()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, file: FileState) -> None:
         """A file that has just been put in its place."""
         with self.lock:
-            self.put(entry)
-            self._present.add(entry.id)
+            self.put(file)
+            self._present.add(file.id)
             self._order = None
 
-    def forget(self, entries: Iterable[Entry]) -> None:
-        """The folder's own files are offered again as new. The others are about to be deleted."""
+    def forget(self, files: Iterable[FileState]) -> None:
+        """The folder's own files are offered again as new. Copies are about to be deleted."""
         with self.lock, self.store.transaction():
-            for entry in entries:
-                self.store.forget(entry.name)
-                self._pending.discard(entry.id)
-                if entry.is_upload or entry.is_sent or entry.id not in self._present:
-                    self._entries.pop(entry.id, None)
-                    self._present.discard(entry.id)
+            for file in files:
+                self._drop_estimates(file.sources)
+                self.store.forget(file.name)
+                self._pending.discard(file.id)
+                if file.is_copy or file.id not in self._present:
+                    self._files.pop(file.id, None)
+                    self._present.discard(file.id)
                     self._order = None
                 else:
-                    self._entries[entry.id] = entry.as_new()
+                    self._files[file.id] = file.as_new()
             self.changed()
 
     def refresh(self) -> None:
@@ -141,16 +150,22 @@ class Catalogue:
             found = {id_of(each[0]): each for each in islice(self._on_disk(), MOST_FILES)}
             with self.lock:
                 for key, (name, kind, stamp) in found.items():
-                    if key not in self._entries:
-                        self._entries[key] = new_entry(name, kind, stamp)
-                    elif self._entries[key].stamp != stamp:
-                        self.put(self._replaced(self._entries[key], stamp))
-                present = {*found, *(key for key in self._present if self._entries[key].is_sent)}
+                    if key not in self._files:
+                        self._files[key] = new_file(name, kind, stamp)
+                    elif self._files[key].stamp != stamp:
+                        self.put(self._replaced(self._files[key], stamp))
+                present = {*found, *(key for key in self._present if self._files[key].is_sent)}
                 if present != self._present:
                     self._present, self._order = present, None
                     self.changed()
             took = time.monotonic() - started
             self._next_scan = started + max(_RESCAN_SECONDS, took / _SCANNING_SHARE)
+
+    def _drop_estimates(self, sources: Iterable[str]) -> None:
+        for source in sources:
+            # Up to release 0.4.0 a file's own source held them, and that also holds its state.
+            is_own = id_of(source) in self._files
+            (self.store.forget_estimates if is_own else self.store.forget)(source)
 
     def _on_disk(self) -> Iterator[tuple[str, Kind, str]]:
         for root in self.home.roots:
@@ -168,18 +183,13 @@ class Catalogue:
     def _is_inside(self, path: Path) -> bool:
         return any(map(path.resolve().is_relative_to, self.home.roots))
 
-    def _replaced(self, entry: Entry, stamp: str) -> Entry:
+    def _replaced(self, file: FileState, stamp: str) -> FileState:
         """Copying a folder changes every stamp, so marks go only if the photo is another."""
         with suppress(OSError):
-            if entry.marks and entry.marks.photo != fingerprint(self.path(entry)):
-                entry = entry.but(marks=None, edits=entry.edits + 1)
-        entry = entry.but(stamp=stamp, size=entry.size if entry.marks else None)
-        return entry if entry.state == "offered" else afresh(entry)
-
-
-def afresh(entry: Entry, **changes: Any) -> Entry:
-    """The entry without its counts, waiting for new ones."""
-    return entry.but(state="waiting", run=uuid.uuid4().hex[:8], rows=0, error=None, **changes)
+            if file.marks and file.marks.photo != fingerprint(self.path(file)):
+                file = file.but(marks=None, edits=file.edits + 1)
+        file = file.but(stamp=stamp, size=file.size if file.marks else None)
+        return file.outdated()
 
 
 def is_result(path: Path) -> bool:

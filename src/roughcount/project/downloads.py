@@ -2,14 +2,13 @@
 
 import io
 import tempfile
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from roughcount.analysis.checking import counted_marks
+from roughcount.analysis.checking import with_marks
 from roughcount.core.count_map import CountMap
 from roughcount.core.drawing import Layer, overlaid
 from roughcount.core.estimate import Estimate
@@ -18,46 +17,51 @@ from roughcount.outputs.heatmaps import LONGEST_SIDE
 from roughcount.outputs.rows import csv_line
 from roughcount.pipeline.summary import Summary
 from roughcount.progress import Progress
-from roughcount.project.entry import Entry
+from roughcount.project.file_state import FileState
 from roughcount.project.project import Project
 
 
-def marked_picture(project: Project, key: str, row: int) -> bytes:
-    """As `count --heatmaps` draws it. A checked photo has its marks alone."""
-    entry, estimate = _with_marks(project, key, row)
-    with Image.open(project.pictures.picture(entry, row)) as kept:
+def marked_picture(project: Project, key: str, row: int, corrected: bool) -> bytes:
+    """As `count --heatmaps` draws it. A photo with the user's marks has those alone."""
+    file, estimate, is_own = _as_shown(project, key, row, corrected)
+    with Image.open(project.pictures.picture(file, row)) as kept:
         image = kept.copy()
-    if entry.is_checked and max(image.size) < LONGEST_SIDE:  # Its numbers must be legible.
-        image = ImageOps.contain(image, (LONGEST_SIDE, LONGEST_SIDE))
-    if entry.is_checked and estimate.marks is not None:
+    if is_own:
+        if max(image.size) < LONGEST_SIDE:  # Its numbers must be legible.
+            image = ImageOps.contain(image, (LONGEST_SIDE, LONGEST_SIDE))
         layer = Layer(CountMap(np.zeros((1, 1), np.float32), estimate.map.size), image.size)
         if estimate.outlines:
             layer.outlines(estimate.outlines, {})
-        layer.marks(estimate.marks, np.ones(len(estimate.marks), bool))
-        layer.caption(f"{len(estimate.marks):,}, checked mark by mark")
+        layer.marks(estimate.points, np.ones(number := len(estimate.points), bool))
+        layer.caption(
+            f"{number:,}, checked mark by mark" if file.is_checked else f"{number:,} marks, not checked"
+        )
         drawn = layer.image
     else:
-        drawn = estimate.layer(image.size, marks=not entry.is_video)
+        drawn = estimate.layer(image.size, marks=not file.is_video)
     overlaid(image, drawn).save(encoded := io.BytesIO(), "JPEG", quality=90)
     return encoded.getvalue()
 
 
 def marks_csv(project: Project, key: str) -> str:
     """A table of dots, which `roughcount convert` reads."""
-    entry, estimate = _with_marks(project, key, 0)
-    points = estimate.points if estimate.marks is None else estimate.marks
-    rows = [("image", "x", "y"), *((entry.name, *point) for point in points.round(1).tolist())]
+    file, estimate, _ = _as_shown(project, key, 0, corrected=True)
+    rows: list[tuple[object, ...]] = [("image", "x", "y", *["class"] * bool(estimate.classes))]
+    for name, own in (estimate.classes or {"": estimate}).items():
+        rows += [(file.name, *point, *[name] * bool(name)) for point in own.points.round(1).tolist()]
     return "".join(map(csv_line, rows))
 
 
-def map_file(project: Project, key: str, density: bool) -> bytes:
-    """The count map as a GeoTIFF, or the marks as GeoJSON."""
-    from roughcount.outputs.maps import write_density, write_marks
+def marks_geojson(project: Project, key: str) -> bytes:
+    from roughcount.outputs.maps import write_marks
 
-    with tempfile.TemporaryDirectory(dir=project.home.hidden) as folder:
-        write = write_density if density else write_marks
-        write(_with_marks(project, key, 0)[1], file := Path(folder, "map"))
-        return file.read_bytes()
+    return _written(project, write_marks, _as_shown(project, key, 0, corrected=True)[1])
+
+
+def density_tiff(project: Project, key: str, corrected: bool) -> bytes:
+    from roughcount.outputs.maps import write_density
+
+    return _written(project, write_density, _as_shown(project, key, 0, corrected)[1])
 
 
 def chart(records: Sequence[Record], every: float, width: int, height: int) -> str:
@@ -81,12 +85,19 @@ def summary_file(summary: Summary, by: str, as_page: bool) -> str:
     return summary_html(summary.periods("hour"), rows, by) if as_page else summary_csv(rows)
 
 
-def _with_marks(project: Project, key: str, row: int) -> tuple[Entry, Estimate]:
-    """Marks that are checked take the place of the model's."""
+def _written(project: Project, write: Callable[[Estimate, Path], None], estimate: Estimate) -> bytes:
+    with tempfile.TemporaryDirectory(dir=project.home.hidden) as folder:
+        write(estimate, target := Path(folder, "map"))
+        return target.read_bytes()
+
+
+def _as_shown(
+    project: Project, key: str, row: int, corrected: bool
+) -> tuple[FileState, Estimate, bool]:
+    """And whether it is of the user's marks: checked ones always, and others if `corrected`."""
     with project.catalogue.lock:
-        entry = project.catalogue.get(key)
-        estimate, zones = project.results.estimate(entry, row), project.drawings.of(entry)
-    if entry.marks and entry.marks.checked:
-        marks = counted_marks(entry.marks.points, estimate.map.size, zones)
-        estimate = replace(estimate, marks=marks)
-    return entry, estimate
+        file = project.catalogue.get(key)
+        estimate, zones = project.results.estimate(file, row), project.drawings.of(file)
+    if file.marks and (corrected or file.marks.checked):
+        return file, with_marks(estimate, file.marks.points, zones), True
+    return file, estimate, False

@@ -10,10 +10,11 @@ import shapely
 from roughcount.analysis.zoning import same_shape
 from roughcount.errors import InputError
 from roughcount.inputs.zones import Zones, zones_in
-from roughcount.project.catalogue import Catalogue, afresh
-from roughcount.project.entry import Entry
+from roughcount.project.catalogue import Catalogue
+from roughcount.project.file_state import FileState
 from roughcount.project.errors import Outdated
 from roughcount.project.pictures import Pictures
+from roughcount.project.shapes import Shape, shapes_of
 
 
 class Drawings:
@@ -21,43 +22,51 @@ class Drawings:
 
     def __init__(self, catalogue: Catalogue, pictures: Pictures) -> None:
         self._catalogue, self._pictures = catalogue, pictures
-        self._read: dict[str, Zones] = {}
+        self._read: dict[str, tuple[Zones, dict[str, str]]] = {}
 
-    def of(self, entry: Entry) -> Zones | None:
-        if entry.drawing and entry.drawing not in self._read:
-            self._read[entry.drawing] = Zones(**self._catalogue.store.note(_note(entry.drawing)))
-        return self._read[entry.drawing] if entry.drawing else None
+    def of(self, file: FileState) -> Zones | None:
+        return self._drawing(file.drawing)[0] if file.drawing else None
 
-    def exclusions(self, entry: Entry) -> list[object]:
-        zones = self.of(entry)
+    def shapes(self, file: FileState) -> list[Shape]:
+        return shapes_of(*self._drawing(file.drawing)) if file.drawing else []
+
+    def exclusions(self, file: FileState) -> list[object]:
+        zones = self.of(file)
         return [each.points for each in zones.zones.values() if each.exclude] if zones else []
 
-    def for_counting(self, entry: Entry) -> Zones | None:
+    def for_counting(self, file: FileState) -> Zones | None:
         """Only lines must be known as a video is counted, and with them what is left out."""
-        zones = self.of(entry)
-        if not (zones and zones.lines and entry.is_video):
+        zones = self.of(file)
+        if not (zones and zones.lines and file.is_video):
             return None
         excluded = [each for each in zones.zones.values() if each.exclude]
-        return zones.model_copy(update={"zones": {str(n): x for n, x in enumerate(excluded)}})
+        # Names have no bearing on the count.
+        return Zones(
+            size=zones.size,
+            zones={f"zone {number}": each for number, each in enumerate(excluded)},
+            lines={f"line {number}": each for number, each in enumerate(zones.lines.values())},
+        )
 
-    def sharers(self, entry: Entry) -> list[Entry]:
-        """All that have the entry's drawing, itself among them."""
-        if not entry.drawing:
-            return [entry]
-        return [each for each in self._catalogue.kept() if each.drawing == entry.drawing]
+    def sharers(self, file: FileState) -> list[FileState]:
+        """All that have the file's drawing, itself among them."""
+        if not file.drawing:
+            return [file]
+        return [each for each in self._catalogue.kept() if each.drawing == file.drawing]
 
-    def draw(self, key: str, content: Any, replaces: str | None) -> str | None:
+    def draw(
+        self, key: str, content: Any, replaces: str | None, name: str, ids: dict[str, str]
+    ) -> str | None:
         """`content` is that of a zones file, and `replaces` the drawing that it was made from."""
         size = self._pictures.size(self._catalogue.get(key))
-        zones = _checked(content, size)
+        zones = _checked(content, size, name)
         with self._catalogue.lock:
-            entry = self._catalogue.get(key)
-            if entry.drawing != replaces:
+            file = self._catalogue.get(key)
+            if file.drawing != replaces:
                 raise Outdated("These zones were changed elsewhere. Here they are as they are now.")
-            self._assign(self.sharers(entry), drawing := self._new(zones))
+            self._assign(self.sharers(file), drawing := self._new(zones, ids))
         return drawing
 
-    def share(self, key: str, others: Iterable[Entry] | None) -> dict[str, int]:
+    def share(self, key: str, others: Iterable[FileState] | None) -> dict[str, int]:
         """With `others` of its shape, or else with all of its size. Their own zones are kept."""
         size, fitting, misfits = self._pictures.size(self._catalogue.get(key)), [], 0
         for other in self._catalogue.listed() if others is None else others:
@@ -73,44 +82,50 @@ class Drawings:
         return {"shared": len(free), "have_their_own": len(found) - len(free), "misfits": misfits}
 
     def unshare(self, key: str, keep_on_others: bool) -> None:
-        """Make the drawing the entry's own. The others keep theirs, or are left without."""
+        """Make the drawing the file's own. The others keep theirs, or are left without."""
         with self._catalogue.lock:
-            entry = self._catalogue.get(key)
-            if keep_on_others:
-                self._assign([entry], self._new(self.of(entry)))
+            file = self._catalogue.get(key)
+            if keep_on_others and file.drawing:
+                self._assign([file], self._new(*self._drawing(file.drawing)))
             else:
-                self._assign([each for each in self.sharers(entry) if each.id != key], None)
+                self._assign([each for each in self.sharers(file) if each.id != key], None)
 
-    def tidy(self, former: Iterable[Entry]) -> None:
-        """Delete those drawings of the `former` entries that nothing has any more."""
+    def tidy(self, former: Iterable[FileState]) -> None:
+        """Delete those drawings of the `former` files that nothing has any more."""
         used = {each.drawing for each in self._catalogue.kept()}
         with self._catalogue.store.transaction():
             for drawing in filter(None, {each.drawing for each in former} - used):
                 self._catalogue.store.set_note(_note(drawing), None)
                 self._read.pop(drawing, None)
 
-    def _new(self, zones: Zones | None) -> str | None:
-        if not zones or not (zones.zones or zones.lines):
+    def _drawing(self, drawing: str) -> tuple[Zones, dict[str, str]]:
+        if drawing not in self._read:
+            content = self._catalogue.store.note(_note(drawing))
+            ids = content.pop("ids", {})
+            self._read[drawing] = Zones(**content), ids
+        return self._read[drawing]
+
+    def _new(self, zones: Zones, ids: dict[str, str]) -> str | None:
+        if not (zones.zones or zones.lines):
             return None
         drawing = uuid.uuid4().hex[:12]
         with self._catalogue.store.transaction():
-            self._catalogue.store.set_note(_note(drawing), zones_file(zones))
+            self._catalogue.store.set_note(_note(drawing), zones_file(zones) | {"ids": ids})
         return drawing
 
-    def _assign(self, entries: list[Entry], drawing: str | None) -> None:
-        self._catalogue.put(*(self._with(entry, drawing) for entry in entries))
-        self.tidy(entries)
+    def _assign(self, files: list[FileState], drawing: str | None) -> None:
+        self._catalogue.put(*(self._with(file, drawing) for file in files))
+        self.tidy(files)
 
-    def _with(self, old: Entry, drawing: str | None) -> Entry:
+    def _with(self, old: FileState, drawing: str | None) -> FileState:
         new = old.but(drawing=drawing)
         if old.marks and old.is_checked and not self._still_hidden(old, new):
             # Nobody has checked the part that comes back into the count.
             marks = old.marks.model_copy(update={"checked": False})
             new = new.but(marks=marks, edits=old.edits + 1)
-        recount = old.state != "offered" and self.for_counting(new) != self.for_counting(old)
-        return afresh(new) if recount else new
+        return new if self.for_counting(new) == self.for_counting(old) else new.outdated()
 
-    def _still_hidden(self, old: Entry, new: Entry) -> bool:
+    def _still_hidden(self, old: FileState, new: FileState) -> bool:
         return all(outline in self.exclusions(new) for outline in self.exclusions(old))
 
 
@@ -122,7 +137,7 @@ def _note(drawing: str) -> str:
     return f"drawing {drawing}"
 
 
-def _checked(content: Any, size: tuple[int, int]) -> Zones:
+def _checked(content: Any, size: tuple[int, int], source: str) -> Zones:
     """What a hand on a mouse can get wrong is said in its own terms."""
     if isinstance(content, dict) and "type" in content and "size" not in content:
         raise InputError("The page takes no GeoJSON zones. Give them to `roughcount count`.")
@@ -133,7 +148,7 @@ def _checked(content: Any, size: tuple[int, int]) -> Zones:
                     f"The outline of “{name}” would cross itself or enclose nothing. "
                     "Its corners must go round it in order."
                 )
-    zones = zones_in(content, "This")
+    zones = zones_in(content, source)
     if not same_shape(zones.size, size):
         raise InputError(
             f"These zones were drawn on {zones.size[0]:g} x {zones.size[1]:g} pixels, and this "

@@ -9,3 +9,7 @@ class Missing(RoughcountError):
 
 class Outdated(RoughcountError):
     """The change was made to something that has changed since, such as in another tab."""
+
+
+class Busy(RoughcountError):
+    """The request would end or disturb work that is under way."""

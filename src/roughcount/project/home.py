@@ -32,6 +32,11 @@ class Home:
         return self.own / ".roughcount"
 
     @property
+    def encoded(self) -> Path:
+        """What teaching has worked out from the photos."""
+        return self.hidden / "encoded"
+
+    @property
     def table(self) -> Path:
         return self.own / "roughcount-guesses.csv"
 

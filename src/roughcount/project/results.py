@@ -1,19 +1,20 @@
 """The kept estimates under each file's zones and marks. The screen and the CSV both read these."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 
 from roughcount.analysis.checking import checked_record
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record
 from roughcount.errors import InputError
+from roughcount.inputs.zones import Zones
 from roughcount.outputs.rows import Columns, Csv
 from roughcount.pipeline.pipeline import rezoned
 from roughcount.pipeline.settings import AnyZones, Settings
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.drawings import Drawings
-from roughcount.project.entry import Entry
+from roughcount.project.file_state import FileState
 from roughcount.project.errors import Missing
 
 _MOST_REMEMBERED = 2000
@@ -30,59 +31,66 @@ class _Zoned:
 
 
 class Results:
-    """Hold the catalogue's lock from getting an entry until its results are read."""
+    """Hold the catalogue's lock from getting a file until its results are read."""
 
     def __init__(self, catalogue: Catalogue, drawings: Drawings) -> None:
         self._catalogue, self._drawings = catalogue, drawings
         self._zoned: dict[str, _Zoned] = {}
 
-    def estimates(self, entry: Entry, zones: AnyZones, first: int = 0) -> Iterator[Estimate]:
-        """It has no end: take no more than the entry has rows."""
-        kept = (self._catalogue.store.estimate(entry.name, row) for row in count(first))
-        return rezoned(kept, Settings(zones, entry.interval))
+    def estimates(self, file: FileState, zones: AnyZones, first: int = 0) -> Iterator[Estimate]:
+        """It has no end: take no more than the file has rows."""
+        kept = (self._catalogue.estimate(file, row) for row in count(first))
+        if isinstance(zones, Zones) and zones.lines:
+            kept = (_lines_named(each, zones) for each in kept)
+        return rezoned(kept, Settings(zones, file.interval))
 
-    def estimate(self, entry: Entry, row: int) -> Estimate:
-        if not 0 <= row < entry.rows:
+    def estimate(self, file: FileState, row: int) -> Estimate:
+        if not 0 <= row < file.rows:
             raise Missing("There is no such row.")
-        return next(self.estimates(entry, self._drawings.of(entry), row))
+        return next(self.estimates(file, self._drawings.of(file), row))
 
-    def records(self, entry: Entry) -> list[Record]:
+    def records(self, file: FileState) -> list[Record]:
         """One for each row so far, or the one that was checked."""
-        records = self._of(entry).records
-        if entry.marks and entry.marks.checked and entry.size:
-            checked = checked_record(entry.marks.points, entry.size, self._drawings.of(entry))
+        records = self._of(file).records
+        if file.marks and file.marks.checked and file.size:
+            checked = checked_record(file.marks.points, file.size, self._drawings.of(file))
             clock = {"clock": records[0]["clock"]} if records and "clock" in records[0] else {}
-            return [{"path": entry.title, **clock, **checked}]
+            return [{"path": file.title, **clock, **checked}]
         return records
 
-    def error(self, entry: Entry) -> str | None:
-        return None if entry.is_checked else entry.error or self._of(entry).error
+    def error(self, file: FileState) -> str | None:
+        return None if file.is_checked else file.error or self._of(file).error
 
-    def complete(self, entry: Entry) -> list[Record]:
+    def complete(self, file: FileState) -> list[Record]:
         """The records, and then one with an `error` if they are not the whole file."""
-        error = self.error(entry)
-        if entry.state != "done" and not entry.is_checked:
-            error = f"{entry.title}: not counted {'to its end ' * bool(entry.rows)}yet"
-        return self.records(entry) + ([{"path": entry.title, "error": error}] if error else [])
+        error = self.error(file)
+        if file.state != "done" and not file.is_checked:
+            error = f"{file.title}: not counted {'to its end ' * bool(file.rows)}yet"
+        return self.records(file) + ([{"path": file.title, "error": error}] if error else [])
 
-    def csv(self, entries: Sequence[Entry]) -> str:
-        records = [record for entry in entries for record in self.complete(entry)]
-        drawn = {entry.drawing: zones for entry in entries if (zones := self._drawings.of(entry))}
+    def csv(self, files: Sequence[FileState]) -> str:
+        records = [record for file in files for record in self.complete(file)]
+        drawn = {file.drawing: zones for file in files if (zones := self._drawings.of(file))}
         return as_csv(records, list(drawn.values()), checked=True)
 
-    def _of(self, entry: Entry) -> _Zoned:
-        version, zoned = (entry.run, entry.drawing), self._zoned.pop(entry.id, None)
-        if zoned is None or zoned.version != version or len(zoned.records) > entry.rows:
-            zoned = _Zoned(version, self.estimates(entry, self._drawings.of(entry)))
+    def _of(self, file: FileState) -> _Zoned:
+        version, zoned = (file.run, file.drawing), self._zoned.pop(file.id, None)
+        if zoned is None or zoned.version != version or len(zoned.records) > file.rows:
+            zoned = _Zoned(version, self.estimates(file, self._drawings.of(file)))
         try:
-            for estimate in islice(zoned.coming, entry.rows - len(zoned.records)):
+            for estimate in islice(zoned.coming, file.rows - len(zoned.records)):
                 zoned.records.append(estimate.to_dict())
         except InputError as error:  # The file was replaced by one of another shape.
             zoned.error = str(error)
-        self._zoned[entry.id] = zoned
+        self._zoned[file.id] = zoned
         if len(self._zoned) > _MOST_REMEMBERED:
             del self._zoned[next(iter(self._zoned))]
         return zoned
+
+
+def _lines_named(estimate: Estimate, zones: Zones) -> Estimate:
+    """Crossings are kept in the order of the lines, so that a line can be renamed."""
+    return replace(estimate, lines=dict(zip(zones.lines, estimate.lines.values(), strict=False)))
 
 
 def as_csv(records: Sequence[Record], zones: Sequence[AnyZones], checked: bool = False) -> str:

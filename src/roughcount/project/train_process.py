@@ -12,16 +12,33 @@ from roughcount.errors import RoughcountError
 from roughcount.inputs.label_table import read_labels
 from roughcount.learning.training import train
 from roughcount.pipeline.counter import load
+from roughcount.progress import Progress
 from roughcount.project.comparison import compare
-from roughcount.project.relay import Relay
+
+_STAGE_SHARE = 0.3
 
 
 def _send(**message: Any) -> None:
     print(json.dumps(message), flush=True)
 
 
+class OneBar(Progress):
+    """How many stages will come is not known, so each takes a share of what is left of the bar."""
+
+    def __init__(self) -> None:
+        self._stages: list[str] = []
+        self._reached = 0.0
+
+    def update(self, stage: str, fraction: float) -> None:
+        if stage not in self._stages:
+            self._stages.append(stage)
+        left = (1 - _STAGE_SHARE) ** self._stages.index(stage) * (1 - _STAGE_SHARE * fraction)
+        self._reached = max(self._reached, 1 - left)
+        _send(stage=stage, fraction=round(self._reached, 3))
+
+
 def _run(options: dict[str, Any], old_model: str, old_counts: dict[str, float]) -> None:
-    progress = Relay(lambda stage, fraction: _send(stage=stage, fraction=round(fraction, 3)))
+    progress = OneBar()
     result = train(**options, overwrite=True, progress=progress)
     old, counts = load(old_model), {fingerprint(x): count for x, count in result.held_out.items()}
     # A model that was taught further knows whatever its parent saw.

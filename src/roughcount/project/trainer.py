@@ -6,44 +6,62 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from roughcount.counting.card import checksum
 from roughcount.counting.folder import CARD
-from roughcount.errors import RoughcountError, TrainingError
+from roughcount.errors import TrainingError
 from roughcount.inputs.label_writer import write_labels
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.guesses import Guesses
 from roughcount.project.models import Models
+from roughcount.project.tasks import Task, TaskRunner
 
 # -P keeps the current folder, which may be anyone's, off the module search path.
 _COMMAND = (sys.executable, "-P", "-m", "roughcount.project.train_process")
+_TASK = "training"
 
 
 class Trainer:
     """`base` is what is taught. Without it, cross-validation chooses a shipped model."""
 
     def __init__(
-        self, catalogue: Catalogue, models: Models, guesses: Guesses, cache: Path, base: str | None
+        self,
+        catalogue: Catalogue,
+        tasks: TaskRunner,
+        models: Models,
+        guesses: Guesses,
+        base: str | None,
     ) -> None:
-        self._catalogue, self._store, self._home = catalogue, catalogue.store, catalogue.home
-        self._models, self._guesses, self._cache, self._base = models, guesses, cache, base
+        self._store, self._home, self._tasks = catalogue.store, catalogue.home, tasks
+        self._models, self._guesses, self._base = models, guesses, base
         self._lock = threading.Lock()
-        self._running: tuple[subprocess.Popen[bytes], threading.Thread] | None = None
-        self._stopped = False
-        self.status: dict[str, Any] = self._store.note("training") or {"state": "idle"}
+
+    @property
+    def is_running(self) -> bool:
+        return self._tasks.find(_TASK) is not None
+
+    def status(self) -> dict[str, Any]:
+        """With the `subject` of the last training, or else of the model in use."""
+        if task := self._tasks.find(_TASK):
+            status = {"state": "running", "stage": task.stage, "fraction": task.fraction}
+        else:
+            status = self._store.note("training") or {"state": "idle"}
+        return status | {"subject": self._store.note("subject") or self._models.current.card.subject}
 
     def start(self, minutes: float | None, from_current: bool, subject: str | None) -> None:
         """It learns from the rows that can be used, as they are now."""
         with self._lock:
-            if self.status["state"] == "running":
+            if self.is_running:
                 raise TrainingError("Training is already running.")
+            old = self._models.current_folder()
             table = self._guesses.table()
             if not table.usable:
                 raise TrainingError(table.error or "Type some guesses first.")
             write_labels(table.usable, labels := self._home.hidden / self._home.table.name)
-            output, old = self._models.unused_path(), self._models.current.folder.path
+            output = self._models.unused_path()
             options = {
                 "labels": str(labels),
                 "output": str(output),
@@ -54,51 +72,40 @@ class Trainer:
             }
             old_counts = self._store.note(_held_out_note(old)) or {}
             order = {"options": options, "old_model": str(old), "old_counts": old_counts}
-            # What the refits have encoded need not be encoded again.
-            environment = {"ROUGHCOUNT_CACHE": str(self._cache)} | dict(os.environ)
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=environment)
-            self._stopped = False
-            self.status = {"state": "running", "stage": "Starting", "fraction": 0.0}
-            self._keep({"state": "failed", "error": "The server stopped while it was training."})
-            work = (process, order, output, self._models.name)
-            self._running = process, threading.Thread(target=self._watch, args=work, daemon=True)
-            self._running[1].start()
+            self._keep("subject", subject)
+            self._fail("The server stopped while it was training.")  # Until it is known better.
+            self._tasks.start(_TASK, partial(self._train, order, self._models.name), self._fail)
 
     def stop(self) -> None:
         with self._lock:
-            if self._running:
-                self._stopped = True
-                self._running[0].terminate()
-                self._running[1].join()
+            self._tasks.stop(_TASK)
 
-    def _watch(
-        self, process: subprocess.Popen[bytes], order: dict[str, Any], output: Path, old: str
-    ) -> None:
+    def _train(self, order: dict[str, Any], old: str, task: Task) -> None:
+        # What the refits have encoded need not be encoded again.
+        environment = {"ROUGHCOUNT_CACHE": str(self._home.encoded)} | dict(os.environ)
+        pipe, said = subprocess.PIPE, dict[str, Any]()
+        process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=environment)
         assert process.stdin and process.stdout
-        said: dict[str, Any] = {}
-        with suppress(BrokenPipeError), process:
-            process.stdin.write(json.dumps(order).encode() + b"\n")
-            process.stdin.flush()
-            for line in process.stdout:
-                with suppress(ValueError, TypeError):  # A library may print something of its own.
-                    said |= json.loads(line)
-                self.status = self.status | {x: said[x] for x in ("stage", "fraction") if x in said}
-            process.wait()
+        task.on_cancel = process.terminate
         try:
-            self._keep(outcome := self._outcome(said, output, old))
-        except (RoughcountError, OSError) as error:
-            outcome = {"state": "failed", "error": str(error)}
-        self.status = outcome
-        self._catalogue.changed()
+            with suppress(BrokenPipeError), process:
+                process.stdin.write(json.dumps(order).encode() + b"\n")
+                process.stdin.flush()
+                for line in process.stdout:
+                    with suppress(ValueError, TypeError):  # A library may print something too.
+                        said |= json.loads(line)
+                    task.update(said.get("stage", task.stage), said.get("fraction", 0.0))
+                process.wait()
+        finally:
+            if task.cancelled:
+                self._keep("training", None)
+        if "comparison" in said:
+            self._keep("training", self._outcome(said, Path(order["options"]["output"]), old))
+        elif not task.cancelled:
+            self._fail(said.get("error", "Training stopped unexpectedly. The terminal may say why."))
 
     def _outcome(self, said: dict[str, Any], output: Path, old: str) -> dict[str, Any]:
-        if "comparison" not in said:
-            error = said.get("error", "Training stopped unexpectedly. The terminal may say why.")
-            failed = {"state": "failed", "error": self._home.relative(error)}
-            return {"state": "idle"} if self._stopped else failed
-        with self._store.transaction():
-            self._store.set_note(_held_out_note(output), said["held_out"])
+        self._keep(_held_out_note(output), said["held_out"])
         comparison = said["comparison"]
         better = comparison["old"] is not None and comparison["new"] < comparison["old"]
         # Someone who has chosen a third model meanwhile keeps it.
@@ -113,9 +120,12 @@ class Trainer:
             "remarks": list(map(self._home.relative, said["remarks"])),
         }
 
-    def _keep(self, status: dict[str, Any]) -> None:
+    def _fail(self, error: str) -> None:
+        self._keep("training", {"state": "failed", "error": self._home.relative(error)})
+
+    def _keep(self, name: str, note: object) -> None:
         with self._store.transaction():
-            self._store.set_note("training", status)
+            self._store.set_note(name, note)
 
 
 def _held_out_note(model: Path) -> str:

@@ -3,7 +3,7 @@
 import mimetypes
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect
 
 from roughcount.errors import RoughcountError
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES, VIDEO_SUFFIXES
-from roughcount.project.errors import Missing, Outdated
-from roughcount.project.project import Project
+from roughcount.project.errors import Busy, Missing, Outdated
+from roughcount.project.project import Deletable, Project
 from roughcount.web.count_api import count_routes
 from roughcount.web.download_api import download_routes
 from roughcount.web.file_api import file_routes
@@ -25,7 +25,7 @@ from roughcount.web.views import camera_views
 # Windows takes this from its registry, where it is often wrong, and browsers then refuse modules.
 mimetypes.add_type("text/javascript", ".js")
 
-_STATUS = {Missing: 404, Outdated: 409, OSError: 500, RoughcountError: 422, ClientDisconnect: 422}
+_STATUS = {Missing: 404, Outdated: 409, Busy: 409, OSError: 500, RoughcountError: 422, ClientDisconnect: 422}
 
 
 class ModelChoice(BaseModel):
@@ -47,14 +47,14 @@ def create_app(project: Project, token: str | None, most_upload_bytes: int) -> F
     @app.get("/api/status")
     def status() -> dict[str, Any]:
         """The model in use, the others on offer, and a `revision` that changes with any file."""
-        project.catalogue.refresh()
+        project.refresh()
         models, served = project.models, project.home.served
         return {
             "model": models.name,
-            "models": list(models.sources()),
+            "models": list(dict.fromkeys([*models.sources(), models.name])),
             "calibrated": models.current.card.range.supported,
             "subject": models.current.card.subject,
-            "notice": models.notice,
+            "notice": models.notice(),
             "folder": served.name if served else None,
             "most_upload_bytes": most_upload_bytes,
             "suffixes": sorted(PHOTO_SUFFIXES | VIDEO_SUFFIXES),
@@ -70,12 +70,13 @@ def create_app(project: Project, token: str | None, most_upload_bytes: int) -> F
     @app.get("/api/kept")
     def kept() -> dict[str, Any]:
         """What the page has written, and where."""
-        return {"folder": str(project.home.own), "kept": project.kept()}
+        training = project.trainer.is_running
+        return {"folder": str(project.home.own), "kept": project.kept(), "training": training}
 
     @app.delete("/api/kept/{kind}", status_code=204)
-    def delete_kept(kind: Literal["uploads", "work"]) -> None:
-        """Delete all uploads, or all counts, zones, marks and totals."""
-        project.delete(kind)
+    def delete_kept(kind: Deletable, stop_training: bool = False) -> None:
+        """Delete all uploads, all frames, or all counts, zones, marks and totals."""
+        project.delete(kind, stop_training)
 
     @app.get("/api/cameras")
     def cameras() -> dict[str, Any]:

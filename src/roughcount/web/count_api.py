@@ -15,7 +15,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.errors import InputError
 from roughcount.pipeline.settings import load_zones
 from roughcount.project.downloads import chart
-from roughcount.project.entry import Entry
+from roughcount.project.file_state import FileState
 from roughcount.project.errors import Missing
 from roughcount.project.project import Project
 from roughcount.project.results import as_csv
@@ -40,31 +40,31 @@ class ReportRequest(BaseModel):
 def count_routes(project: Project) -> APIRouter:
     router, catalogue, results = APIRouter(tags=["count"]), project.catalogue, project.results
 
-    def find(key: str, row: int | None = None) -> Entry:
-        if not (entry := catalogue.find(key)) or not entry.is_sent:
+    def find(key: str, row: int | None = None) -> FileState:
+        if not (file := catalogue.find(key)) or not file.is_sent:
             raise Missing("The server no longer has this count. Send the file again.")
-        if row is not None and not 0 <= row < entry.rows:
+        if row is not None and not 0 <= row < file.rows:
             raise Missing("There is no such row.")
-        return entry
+        return file
 
     def next_line(key: str, row: int, estimates: Iterator[Estimate]) -> str:
         with catalogue.lock:
             return _line(find(key, row), row, next(estimates))
 
-    async def lines(entry: Entry) -> AsyncIterator[str]:
-        row, estimates = 0, results.estimates(entry, None)
+    async def lines(file: FileState) -> AsyncIterator[str]:
+        row, estimates = 0, results.estimates(file, None)
         try:
-            while (entry := await counted(project, entry.id, row + 1)).rows > row:
-                yield await run_in_threadpool(next_line, entry.id, row, estimates)
+            while (file := await counted(project, file.id, row + 1)).rows > row:
+                yield await run_in_threadpool(next_line, file.id, row, estimates)
                 row += 1
-            if entry.error:
-                yield _line(entry, row, _failure(entry))
+            if file.error:
+                yield _line(file, row, _failure(file))
         except Missing:
             return  # It was deleted meanwhile.
         finally:
-            if entry.is_pending:  # Nobody is listening any more.
+            if file.is_pending:  # Nobody is listening any more.
                 with CancelScope(shield=True):
-                    await run_in_threadpool(project.remove, [entry])
+                    await run_in_threadpool(project.remove, [file])
 
     @router.post("/counts", openapi_extra=FILE_BODY)
     async def count(
@@ -74,14 +74,14 @@ def count_routes(project: Project) -> APIRouter:
     ) -> StreamingResponse:
         """Count the photo or video in the body. The answer is one line of JSON for each count."""
         await run_in_threadpool(project.make_room)
-        with project.uploads.arriving(name) as file:
-            await receive(request, file)
-            entry = await run_in_threadpool(project.uploads.count_once, file, name, every)
-        entry = await counted(project, entry.id, rows=1 if entry.is_video else None)
-        if not entry.rows:
-            await run_in_threadpool(project.remove, [entry])
-            raise InputError(entry.error)
-        return StreamingResponse(lines(entry), media_type=_JSON_LINES)
+        with project.uploads.arriving(name) as arrived:
+            await receive(request, arrived)
+            file = await run_in_threadpool(project.uploads.count_once, arrived, name, every)
+        file = await counted(project, file.id, rows=1 if file.is_video else None)
+        if not file.rows:
+            await run_in_threadpool(project.remove, [file])
+            raise InputError(file.error)
+        return StreamingResponse(lines(file), media_type=_JSON_LINES)
 
     @router.get("/counts/{id}/{row}/picture.jpg")
     def picture(id: str, row: int) -> FileResponse:
@@ -92,14 +92,14 @@ def count_routes(project: Project) -> APIRouter:
     def heat(id: str, row: int) -> Response:
         """The heat map as a transparent layer of the picture's size."""
         with catalogue.lock:
-            estimate = results.estimate(entry := find(id), row)
-        return heat_png(estimate, project.pictures.picture(entry, row))
+            estimate = results.estimate(file := find(id), row)
+        return heat_png(estimate, project.pictures.picture(file, row))
 
     @router.delete("/counts/{id}", status_code=204)
     def forget(id: str) -> None:
         """Delete a count and its pictures."""
-        if (entry := catalogue.find(id)) and entry.is_sent:
-            project.remove([entry])
+        if (file := catalogue.find(id)) and file.is_sent:
+            project.remove([file])
 
     @router.post("/report")
     def report(body: ReportRequest) -> Response:
@@ -107,25 +107,25 @@ def count_routes(project: Project) -> APIRouter:
         drawn, rows = [load_zones(each.zones or None) for each in body.counts], []
         for wanted, zones in zip(body.counts, drawn, strict=True):
             with catalogue.lock:
-                entry = find(wanted.id)
-                found = list(islice(results.estimates(entry, zones), entry.rows))
-            found += [_failure(entry)] if entry.error else []
-            rows += [(entry, row, estimate) for row, estimate in enumerate(found)]
+                file = find(wanted.id)
+                found = list(islice(results.estimates(file, zones), file.rows))
+            found += [_failure(file)] if file.error else []
+            rows += [(file, row, estimate) for row, estimate in enumerate(found)]
         if body.format == "jsonl":
             return Response("".join(_line(*each) for each in rows), media_type=_JSON_LINES)
         records = [estimate.to_dict() for _, _, estimate in rows]
         if body.format == "csv":
             return csv_file(as_csv(records, drawn), for_excel=False)
-        every = max((entry.interval for entry, _, _ in rows), default=1.0)
+        every = max((file.interval for file, _, _ in rows), default=1.0)
         drawing = chart(records, every, body.width, _CHART_HEIGHT)
         return Response(drawing, media_type="image/svg+xml")
 
     return router
 
 
-def _failure(entry: Entry) -> Estimate:
-    return Estimate.without_count(path=entry.title, error=entry.error)
+def _failure(file: FileState) -> Estimate:
+    return Estimate.without_count(path=file.title, error=file.error)
 
 
-def _line(entry: Entry, row: int, estimate: Estimate) -> str:
-    return json.dumps({"id": entry.id, "row": row, **shown(estimate)}) + "\n"
+def _line(file: FileState, row: int, estimate: Estimate) -> str:
+    return json.dumps({"id": file.id, "row": row, **shown(estimate)}) + "\n"

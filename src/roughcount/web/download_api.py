@@ -24,17 +24,15 @@ def download_routes(project: Project) -> APIRouter:
 
     @router.post("/files/counts.csv")
     def counts(body: Selection) -> Response:
-        """Of these files, or of all that were ever asked for. What is missing has an `error`."""
+        """A row or more for each of these files. One that is not counted has an `error`."""
         with catalogue.lock:
-            entries = body.entries(project)
-            wanted = [x for x in entries if body.ids or x.state != "offered" or x.is_checked]
-            return csv_file(project.results.csv(wanted))
+            return csv_file(project.results.csv(body.files(project)))
 
     @router.post("/files/summary.{suffix}")
     def summary(suffix: Suffix, body: Selection, by: By = "hour") -> Response:
         """Of the counted files that have a clock, as `roughcount summary` gives it."""
         with catalogue.lock:
-            records = [x for entry in body.entries(project) for x in project.results.records(entry)]
+            records = [x for file in body.files(project) for x in project.results.records(file)]
         text = downloads.summary_file(downloads.summary_of(records), by, suffix == "html")
         return summary_response(text, suffix)
 
@@ -44,8 +42,10 @@ def download_routes(project: Project) -> APIRouter:
         return summary_response(text, suffix)
 
     @router.get("/files/{id}/marked.jpg")
-    def marked(id: str, row: int = 0) -> Response:
-        return Response(downloads.marked_picture(project, id, row), media_type="image/jpeg")
+    def marked(id: str, row: int = 0, corrected: bool = True) -> Response:
+        """Without `corrected`, marks that are not checked yet give way to the model's count."""
+        picture = downloads.marked_picture(project, id, row, corrected)
+        return Response(picture, media_type="image/jpeg")
 
     @router.get("/files/{id}/marks.csv")
     def marks(id: str) -> Response:
@@ -53,11 +53,11 @@ def download_routes(project: Project) -> APIRouter:
 
     @router.get("/files/{id}/marks.geojson")
     def marks_on_map(id: str) -> Response:
-        return Response(downloads.map_file(project, id, False), media_type="application/geo+json")
+        return Response(downloads.marks_geojson(project, id), media_type="application/geo+json")
 
     @router.get("/files/{id}/density.tif")
-    def density(id: str) -> Response:
-        return Response(downloads.map_file(project, id, True), media_type="image/tiff")
+    def density(id: str, corrected: bool = True) -> Response:
+        return Response(downloads.density_tiff(project, id, corrected), media_type="image/tiff")
 
     @router.get("/files/{id}/zones.json")
     def zones(id: str) -> Response:
@@ -69,8 +69,8 @@ def download_routes(project: Project) -> APIRouter:
     @router.get("/files/{id}/chart.svg")
     def chart(id: str) -> Response:
         with catalogue.lock:
-            records = list(project.results.records(entry := catalogue.get(id)))
-        drawing = downloads.chart(records, entry.interval, 900, 340)
+            records = list(project.results.records(file := catalogue.get(id)))
+        drawing = downloads.chart(records, file.interval, 900, 340)
         return Response(drawing, media_type="image/svg+xml")
 
     @router.get("/totals/{id}/report.html")

@@ -13,7 +13,8 @@ from starlette.concurrency import run_in_threadpool
 from roughcount.core.estimate import Estimate
 from roughcount.outputs.heatmaps import LONGEST_SIDE, clear_heat, fitted
 from roughcount.project.catalogue import MOST_FILES
-from roughcount.project.entry import Entry
+from roughcount.project.errors import Missing
+from roughcount.project.file_state import FileState
 from roughcount.project.project import Project
 
 FILE_BODY = {
@@ -28,25 +29,33 @@ _POLL_SECONDS = 0.02
 class Selection(BaseModel):
     ids: list[str] | None = Field(None, max_length=MOST_FILES, description="null is all.")
 
-    def entries(self, project: Project) -> list[Entry]:
+    def files(self, project: Project) -> list[FileState]:
         """In the order of the list, and without those that have gone."""
         wanted = None if self.ids is None else set(self.ids)
         return [each for each in project.catalogue.listed() if wanted is None or each.id in wanted]
 
+    def every_file(self, project: Project) -> list[FileState]:
+        """For a sum, which must not quietly lack a part."""
+        project.catalogue.scan()
+        files = self.files(project)
+        if self.ids and len(files) < len(set(self.ids)):
+            raise Missing("Some of the ticked files are no longer in the folder. Tick them again.")
+        return files
 
-async def receive(request: Request, file: Path) -> None:
+
+async def receive(request: Request, target: Path) -> None:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "Send the file itself as the body: curl --data-binary @FILE")
-    with file.open("wb") as opened:
+    with target.open("wb") as opened:
         async for chunk in request.stream():
             await run_in_threadpool(opened.write, chunk)
 
 
-async def counted(project: Project, key: str, rows: int | None = None) -> Entry:
+async def counted(project: Project, key: str, rows: int | None = None) -> FileState:
     """Wait, without holding a thread, until the count has ended or has that many `rows`."""
-    while (entry := project.catalogue.get(key)).is_pending and (rows is None or entry.rows < rows):
+    while (file := project.catalogue.get(key)).is_pending and (rows is None or file.rows < rows):
         await asyncio.sleep(_POLL_SECONDS)
-    return entry
+    return file
 
 
 def heat_png(estimate: Estimate, picture: Path) -> Response:

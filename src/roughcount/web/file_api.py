@@ -10,10 +10,11 @@ from starlette.concurrency import run_in_threadpool
 
 from roughcount.counting.scale import Scale
 from roughcount.inputs.zones import parse_json
-from roughcount.project.entry import Entry
+from roughcount.project.file_state import FileState
 from roughcount.project.errors import Missing
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
+from roughcount.project.shapes import Sketch
 from roughcount.web.exchange import FILE_BODY, Selection, heat_png, receive
 from roughcount.web.views import detail, list_item, named
 
@@ -40,7 +41,7 @@ class MarksRequest(BaseModel):
 def file_routes(project: Project) -> APIRouter:
     router, catalogue = APIRouter(tags=["files"]), project.catalogue
 
-    def matching(search: str) -> list[Entry]:
+    def matching(search: str) -> list[FileState]:
         return [each for each in catalogue.listed() if search.casefold() in each.title.casefold()]
 
     @router.get("/files")
@@ -56,26 +57,26 @@ def file_routes(project: Project) -> APIRouter:
                 "model": project.models.name,
             }
 
-    @router.get("/files/ids")
-    def list_ids(search: str = "") -> list[str]:
+    @router.get("/files/names")
+    def list_names(search: str = "") -> list[dict[str, Any]]:
         """Of all files whose names hold `search`."""
-        return [each.id for each in matching(search)]
+        return [{"id": x.id, "title": x.title, "copy": x.is_copy} for x in matching(search)]
 
     @router.post("/files", status_code=201, openapi_extra=FILE_BODY)
     async def upload(request: Request, name: Annotated[str, Query(max_length=1000)]) -> Any:
         """Keep the photo or video in the body among the uploads, and have it counted."""
-        with project.uploads.arriving(name) as file:
-            await receive(request, file)
-            entry = await run_in_threadpool(project.uploads.keep, file, name)
-        if not entry.is_pending:
-            await run_in_threadpool(project.count, [entry])
-        return named(entry)
+        with project.uploads.arriving(name) as arrived:
+            await receive(request, arrived)
+            file = await run_in_threadpool(project.uploads.keep, arrived, name)
+        if not file.is_pending:
+            await run_in_threadpool(project.count, [file])
+        return named(file)
 
     @router.post("/files/count", status_code=204)
     def count(body: CountRequest) -> None:
         """Have files counted that are not yet, that failed, or that were counted another way."""
         options = {"interval": body.every, "scale": body.scale}
-        project.count(body.entries(project), **{x: y for x, y in options.items() if y})
+        project.count(body.files(project), **{x: y for x, y in options.items() if y})
 
     @router.put("/files/scale", status_code=204)
     def rescale(body: ScaleRequest) -> None:
@@ -85,12 +86,12 @@ def file_routes(project: Project) -> APIRouter:
     @router.post("/files/stop", status_code=204)
     def stop(body: Selection) -> None:
         """Stop counting, and keep what is counted."""
-        project.worker.stop(body.entries(project))
+        project.queue.stop(body.files(project))
 
     @router.post("/files/remove", status_code=204)
     def remove(body: Selection) -> None:
-        """Forget counts, zones and marks, and delete those files that are uploads."""
-        project.remove(body.entries(project) if body.ids else [])
+        """Forget counts, zones and marks, and delete uploads and frames."""
+        project.remove(body.files(project) if body.ids else [])
 
     @router.get("/files/{id}")
     def show(id: str, row: int = 0, marks: bool = False) -> dict[str, Any]:
@@ -103,28 +104,33 @@ def file_routes(project: Project) -> APIRouter:
 
     @router.get("/files/{id}/picture.jpg")
     def picture(id: str, row: int = 0) -> FileResponse:
-        entry = catalogue.get(id)
-        if row and not 0 < row < entry.rows:
+        file = catalogue.get(id)
+        if row and not 0 < row < file.rows:
             raise Missing("There is no such row.")
-        return FileResponse(project.pictures.picture(entry, row))
+        return FileResponse(project.pictures.picture(file, row))
 
     @router.get("/files/{id}/heat.png")
     def heat(id: str, row: int = 0) -> Response:
         with catalogue.lock:
-            estimate = project.results.estimate(entry := catalogue.get(id), row)
-        return heat_png(estimate, project.pictures.picture(entry, row))
+            estimate = project.results.estimate(file := catalogue.get(id), row)
+        return heat_png(estimate, project.pictures.picture(file, row))
 
     @router.put("/files/{id}/zones", openapi_extra=FILE_BODY)
-    async def draw(request: Request, id: str, replaces: str = "") -> dict[str, Any]:
+    async def draw(request: Request, id: str, replaces: str = "", name: str = "This") -> dict[str, Any]:
         """The body is a zones file, and `replaces` the file's `drawing` before this one."""
-        content = parse_json(await request.body(), "This")
-        drawing = await run_in_threadpool(project.drawings.draw, id, content, replaces or None)
+        content = parse_json(await request.body(), name)
+        drawing = await run_in_threadpool(project.draw, id, content, replaces or None, name, {})
         return {"drawing": drawing}
+
+    @router.put("/files/{id}/shapes")
+    def draw_shapes(id: str, body: Sketch, replaces: str = "") -> dict[str, Any]:
+        """The same from a list, in which each zone or line keeps its place and its `id`."""
+        return {"drawing": project.draw(id, body.content(), replaces or None, "This", body.ids())}
 
     @router.post("/files/{id}/zones/share")
     def share(id: str, body: Selection) -> dict[str, int]:
         """Give the zones to these files, or to all of the same size."""
-        return project.drawings.share(id, None if body.ids is None else body.entries(project))
+        return project.drawings.share(id, None if body.ids is None else body.files(project))
 
     @router.post("/files/{id}/zones/unshare", status_code=204)
     def unshare(id: str, others: Literal["keep", "lose"] = "keep") -> None:
@@ -140,7 +146,12 @@ def file_routes(project: Project) -> APIRouter:
     @router.post("/totals", status_code=202)
     def total(body: TotalRequest) -> dict[str, str]:
         """Start one total of these files. `GET /api/files` lists it."""
-        return {"id": project.totals.start(body.entries(project), body.different_people)}
+        return {"id": project.totals.start(body.every_file(project), body.different_people)}
+
+    @router.post("/totals/{id}/add-up", status_code=202)
+    def add_up(id: str) -> dict[str, str]:
+        """Start a total that takes this one's groups for different people, and then its place."""
+        return {"id": project.totals.add_up(id)}
 
     @router.get("/totals/{id}/{group}.jpg")
     def joined(id: str, group: int) -> FileResponse:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from roughcount.inputs.discovery import Kind
-from roughcount.project.entry import Entry
+from roughcount.project.file_state import FileState
 from roughcount.project.project import Project
 from roughcount.web.exchange import counted
 from roughcount.web.views import lesson, shown
@@ -45,12 +45,12 @@ def teach_routes(project: Project) -> APIRouter:
 
     @router.get("/library")
     def list_library() -> dict[str, Any]:
-        """The folder's photos, most varied first and each with its guess, and its videos."""
+        """The folder's photos, in the order to ask about them and each with its guess, and its videos."""
         catalogue.scan()
         table = guesses.table()
         return {
             "photos": [
-                {"name": x.name, "guess": table.guess(x.id)} for x in project.varied_photos()
+                {"name": x.name, "guess": table.guess(x.id)} for x in project.learner.in_order()
             ],
             "videos": [each.name for each in catalogue.listed() if each.is_video],
             "table": project.home.table.name,
@@ -61,24 +61,24 @@ def teach_routes(project: Project) -> APIRouter:
         """One of the folder's photos, upright and reduced, as JPEG."""
         return FileResponse(project.pictures.picture(catalogue.named(name, Kind.PHOTO)))
 
-    def save(body: Guess) -> tuple[Entry, dict[str, Any]]:
-        entry = catalogue.named(body.photo, Kind.PHOTO)
-        project.guess(entry, f"{body.guess:.10g}" if isinstance(body.guess, float) else body.guess)
-        return entry, {"guess": guesses.table().guess(entry.id)}
+    def save(body: Guess) -> tuple[FileState, dict[str, Any]]:
+        file = catalogue.named(body.photo, Kind.PHOTO)
+        project.guess(file, f"{body.guess:.10g}" if isinstance(body.guess, float) else body.guess)
+        return file, {"guess": guesses.table().guess(file.id)}
 
     def model_count(key: str) -> dict[str, Any] | None:
         with catalogue.lock:
-            entry = catalogue.get(key)
-            return shown(next(project.results.estimates(entry, None))) if entry.rows else None
+            file = catalogue.get(key)
+            return shown(next(project.results.estimates(file, None))) if file.rows else None
 
     @router.put("/guess")
     async def save_guess(body: Guess) -> dict[str, Any]:
         """Write a guess to the label table. Only then is the model's own count given."""
-        entry, answer = await run_in_threadpool(save, body)
+        file, answer = await run_in_threadpool(save, body)
         if body.guess is not None and body.count:
-            await run_in_threadpool(project.count, [entry])
-            await counted(project, entry.id)
-            answer["model"] = await run_in_threadpool(model_count, entry.id)
+            await run_in_threadpool(project.count, [file])
+            await counted(project, file.id)
+            answer["model"] = await run_in_threadpool(model_count, file.id)
         return answer
 
     @router.get("/lesson")
@@ -91,14 +91,19 @@ def teach_routes(project: Project) -> APIRouter:
         """Remove one of the `bad_rows`, if it still holds these cells."""
         guesses.remove_row(body.row, body.cells)
 
+    @router.delete("/files/{id}/exact", status_code=204)
+    def remove_exact(id: str) -> None:
+        """Remove the photo's exact counts from the table."""
+        guesses.remove(catalogue.get(id), exact=True)
+
     @router.post("/table/restore", status_code=204)
     def restore() -> None:
-        """Write the `missing` labels to the table."""
+        """Write the `missing` labels to the table, and remove the `returned` ones."""
         guesses.restore()
 
     @router.post("/table/give-up", status_code=204)
     def give_up() -> None:
-        """Forget the `missing` labels."""
+        """Accept the table as it is."""
         guesses.give_up()
 
     @router.post("/frames")
@@ -112,12 +117,12 @@ def teach_routes(project: Project) -> APIRouter:
         body = body or TrainingRequest()
         catalogue.scan()
         project.trainer.start(body.minutes, body.start == "current", body.subject or None)
-        return project.trainer.status
+        return project.trainer.status()
 
     @router.get("/training")
     def training_status() -> dict[str, Any]:
         """`state` is idle, running, done or failed."""
-        return project.trainer.status
+        return project.trainer.status()
 
     @router.delete("/training", status_code=204)
     def stop_training() -> None:

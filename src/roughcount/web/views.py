@@ -5,12 +5,11 @@ from typing import Any
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record, parts
 from roughcount.core.text import count_and_range
-from roughcount.project.drawings import zones_file
-from roughcount.project.entry import Entry
+from roughcount.project.file_state import FileState
 from roughcount.project.guesses import as_typed
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
-from roughcount.project.tutor import FEWEST_GUESSES
+from roughcount.project.active_learner import FEWEST_GUESSES
 
 _CHART_POINTS = 500
 _MOST_BAD_ROWS = 50
@@ -32,21 +31,21 @@ def shown(estimate: Estimate) -> Record:
     return record
 
 
-def named(entry: Entry) -> dict[str, Any]:
-    return entry.model_dump(include={"id", "name", "title", "kind", "stamp"})
+def named(file: FileState) -> dict[str, Any]:
+    return file.model_dump(include={"id", "name", "title", "kind", "stamp"})
 
 
-def list_item(project: Project, entry: Entry) -> dict[str, Any]:
+def list_item(project: Project, file: FileState) -> dict[str, Any]:
     """A video goes by its fullest moment."""
-    records = project.results.records(entry)
+    records = project.results.records(file)
     peak = max(records, key=lambda each: each["count"] or 0, default=None)
-    return named(entry) | {
-        "upload": entry.is_upload,
-        "state": entry.state,
-        "fraction": project.worker.fraction(entry),
-        "error": project.results.error(entry),
-        "checked": entry.is_checked,
-        "drawing": entry.drawing,
+    return named(file) | {
+        "copy": file.is_copy,
+        "state": file.state,
+        "fraction": project.queue.fraction(file),
+        "error": project.results.error(file),
+        "checked": file.is_checked,
+        "drawing": file.drawing,
         "peak": peak and worded(peak),
     }
 
@@ -54,30 +53,31 @@ def list_item(project: Project, entry: Entry) -> dict[str, Any]:
 def detail(project: Project, key: str, row: int, with_marks: bool) -> dict[str, Any]:
     size = project.pictures.size_if_readable(project.catalogue.get(key))
     with project.catalogue.lock:
-        entry = project.catalogue.get(key)
-        records, zones = project.results.records(entry), project.drawings.of(entry)
+        file = project.catalogue.get(key)
+        records, zones = project.results.records(file), project.drawings.of(file)
         row = max(0, min(row, len(records) - 1))
-        view = list_item(project, entry) | {
+        view = list_item(project, file) | {
             "size": size,
-            "scale": entry.scale,
-            "needs_scale": entry.needs_scale,
-            "run": entry.run,
-            "rows": entry.rows,
+            "scale": file.scale,
+            "needs_scale": file.needs_scale,
+            "run": file.run,
+            "rows": file.rows,
             "row": row,
-            "every": entry.interval,
+            "every": file.interval,
             "record": worded(records[row]) if records else None,
-            "series": _series(records) if entry.is_video else None,
+            "series": _series(records) if file.is_video else None,
             "crossed": records[-1].get("lines") if records else None,
-            "zones": zones and zones_file(zones),
-            "sharers": len(project.drawings.sharers(entry)),
-            "edits": entry.edits,
-            "marks": entry.marks and entry.marks.points,
-            "corrected": entry.marks is not None,
+            "shapes": [each.model_dump() for each in project.drawings.shapes(file)],
+            "drawn_size": zones.size if zones else size,
+            "sharers": len(project.drawings.sharers(file)),
+            "edits": file.edits,
+            "marks": file.marks and file.marks.points,
+            "corrected": file.marks is not None,
         }
-        has_map = records and entry.rows and not entry.is_video and not view["error"]
-        estimate = project.results.estimate(entry, 0) if has_map else None
+        has_map = records and file.rows and not file.is_video and not view["error"]
+        estimate = project.results.estimate(file, 0) if has_map else None
     view["on_map"] = bool(estimate and estimate.georeference)
-    if with_marks and estimate and not entry.marks and estimate.count <= MOST_MARKS:
+    if with_marks and estimate and not file.marks and not estimate.count > MOST_MARKS:
         view["marks"] = estimate.points.round(1).clip(0, estimate.map.size).tolist()
     return view
 
@@ -96,16 +96,16 @@ def _series(records: list[Record]) -> list[dict[str, Any]]:
 
 def lesson(project: Project, search: str, limit: int, ahead: int) -> dict[str, Any]:
     guesses, listed = project.guesses, project.catalogue.listed()
-    table, fitting, to_ask = guesses.table(), project.tutor.status(), project.tutor.to_ask()
+    table, fitting, to_ask = guesses.table(), project.learner.status(), project.learner.to_ask()
     held_out = fitting.pop("held_out")
 
-    def photo(entry: Entry) -> dict[str, Any]:
-        labels = table.labels.get(entry.id, [])
-        return named(entry) | {
+    def photo(file: FileState) -> dict[str, Any]:
+        labels = table.labels.get(file.id, [])
+        return named(file) | {
             "guesses": [as_typed(each) for each in labels if not each.exact],
             "exact": next((as_typed(each) for each in reversed(labels) if each.exact), None),
-            "checked": entry.is_checked,
-            "held_out": held_out.get(entry.id),
+            "checked": file.is_checked,
+            "held_out": held_out.get(file.id),
         }
 
     photos = {each.id: each for each in listed if not each.is_video}
@@ -120,7 +120,7 @@ def lesson(project: Project, search: str, limit: int, ahead: int) -> dict[str, A
         "strip": list(map(photo, strip[:limit])),
         "matching": len(strip),
         "videos": [named(each) for each in listed if each.is_video][:limit],
-        "training": project.trainer.status,
+        "training": project.trainer.status(),
         "table": {
             "name": project.home.table.name,
             "error": table.error,
@@ -128,6 +128,7 @@ def lesson(project: Project, search: str, limit: int, ahead: int) -> dict[str, A
             "bad_rows": table.bad_rows[:_MOST_BAD_ROWS],
             "all_bad_rows": len(table.bad_rows),
             "missing": [named(x) | {"guess": as_typed(label)} for x, label in guesses.missing()],
+            "returned": [named(x) | {"guess": as_typed(label)} for x, label in guesses.returned()],
         },
     }
 

@@ -4,13 +4,14 @@ import { cameraTab } from "./cameras.js";
 import { countTab } from "./count.js";
 import { $, bar, button, h, patch } from "./dom.js";
 import { showKept } from "./kept.js";
-import { change, dismiss, go, refresh, start, state, tabs } from "./state.js";
+import { change, dismiss, go, refresh, render, start, state, tabs } from "./state.js";
 import { teachTab } from "./teach.js";
 import { acceptFiles, sending, stopSending } from "./upload.js";
 import { several } from "./words.js";
 
 const TITLES = { count: "Count", teach: "Teach", cameras: "Cameras" };
 let switchingTo = null;
+let dismissedNotice = null;
 
 async function switchModel(name) {
   switchingTo = name;
@@ -18,6 +19,11 @@ async function switchModel(name) {
   await refresh();
   if (switchingTo === name) switchingTo = null;
   refresh();
+}
+
+function dismissNotice({ notice }) {
+  dismissedNotice = notice;
+  render();
 }
 
 function header({ model, models }) {
@@ -39,8 +45,8 @@ function header({ model, models }) {
 function messages() {
   const { offline, message, status } = state;
   return h("div.messages",
-    offline && h("div#offline.toast.problem", { role: "alert" }, offline, status && " Your work is kept."),
-    status?.notice && h("div#notice.toast.problem", h("span", status.notice), button(".plain", "Dismiss", () => switchModel(status.model))),
+    offline && h("div#offline.toast.problem", { role: "alert" }, offline, status && (state.unsaved ? " Keep this page open: your last changes are saved as soon as it is back." : " Your work is kept.")),
+    status?.notice && status.notice !== dismissedNotice && h("div#notice.toast.problem", h("span", status.notice), button(".plain", "Dismiss", () => dismissNotice(status))),
     sending.length > 0 && h("div#sending.toast", h("span", `Adding ${several(sending.length, "file")}`), bar(null), button(".plain", "Stop", stopSending)),
     message && h("div#message.toast", { role: "alert", class: message.isProblem && "problem" }, h("span", message.text), button(".plain", "Dismiss", dismiss)));
 }

@@ -39,11 +39,11 @@ function hourChart(hours) {
   });
 }
 
-function camera({ name, store, state, record, limits, above, hours }) {
+function camera({ name, state, record, limits, above, hours }) {
   const [tone, words] = STATES[state];
   const limit = (zone) => Object.hasOwn(limits, zone) && h("small", { class: above.includes(zone) && "bad" }, ` limit ${number(limits[zone])}`);
   const row = (label, ...value) => h("tr", h("td", label), h("td", value));
-  return h("section.card.camera", { key: `${store} ${name}`, class: state },
+  return h("section.card.camera", { key: name, "data-state": state },
     h("div.title", h("h2", name), h("span.badge", { class: tone }, words)),
     h("div.result",
       h("p.figure", record.text?.count ?? "–"),

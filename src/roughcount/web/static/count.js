@@ -4,7 +4,7 @@ import { $, bar, button, confirmed, h } from "./dom.js";
 import { address, call, thumbnailOf } from "./server.js";
 import { attempt, change, download, go, refresh, render, state } from "./state.js";
 import { startTotal, totalFigure, totalView } from "./total.js";
-import { aboutFile, onViewerKey, resetView, stage, view } from "./viewer.js";
+import { aboutFile, isEditing, onViewerKey, resetView, stage, view } from "./viewer.js";
 import { number, several } from "./words.js";
 import { zoneList } from "./zone-list.js";
 
@@ -12,7 +12,8 @@ const PAGE = 100;
 const FEWEST_SUMMARISED = 5;
 const KEPT_END = 8;
 const TOTAL_ID_LENGTH = 12;
-const ticked = new Set();
+/** By id, each with its `title` and whether it is a `copy`. A search may hide it. */
+const ticked = new Map();
 const shown = { search: "", limit: PAGE };
 let list = null;
 let loaded = null;
@@ -36,7 +37,7 @@ async function load({ revision }) {
   ]);
   loaded = wanted;
   if (list.files.length === fileCount()) {
-    for (const each of ticked) if (!list.files.some((file) => file.id === each)) ticked.delete(each);
+    for (const each of ticked.keys()) if (!list.files.some((file) => file.id === each)) ticked.delete(each);
   }
   if (state.file?.state === "waiting" && hurried !== state.file.run) {
     hurried = state.file.run;
@@ -68,12 +69,22 @@ function show(changes) {
   refresh();
 }
 
-async function remove(files, name) {
-  const text = "Their counts, zones and marks are forgotten. Uploads are deleted, with their guesses and totals. The folder's own files stay.";
-  const single = files[0].upload
-    ? [`Delete ${name}?`, "The uploaded copy is deleted, with its counts, zones, marks, guesses and totals.", "Delete"]
-    : [`Forget the work on ${name}?`, "Its counts, zones and marks are forgotten. The file stays in the folder.", "Forget"];
-  if (!await confirmed(...name ? single : [`Remove ${several(files.length, "file")}?`, text, "Remove"])) return;
+async function remove(files) {
+  const [{ copy, title }] = files;
+  let question = copy
+    ? [`Delete ${title}?`, "The copy in the folder is deleted, with its counts, zones, marks, guesses and totals.", "Delete"]
+    : [`Forget the work on ${title}?`, "Its counts, zones and marks are forgotten. The file stays in the folder.", "Forget"];
+  if (files.length > 1) {
+    const named = (isCopy, text) => {
+      const titles = files.filter((file) => file.copy === isCopy).map((file) => file.title);
+      return titles.length > 0 && [h("p", h("b", text)), h("p.names.hint", { tabindex: 0 }, titles.join("\n"))];
+    };
+    question = [
+      `Remove ${several(files.length, "file")}?`, "Their counts, zones and marks are forgotten.", "Remove",
+      named(true, "Deleted, with their guesses and totals"), named(false, "Left in the folder"),
+    ];
+  }
+  if (!await confirmed(...question)) return;
   for (const { id } of files) ticked.delete(id);
   change("POST", "files/remove", { ids: files.map(({ id }) => id) });
 }
@@ -81,14 +92,17 @@ async function remove(files, name) {
 function tick(file, event) {
   const ids = list.files.map(({ id }) => id);
   const ends = [file.id, event.shiftKey && ids.includes(lastTicked) ? lastTicked : file.id].map((id) => ids.indexOf(id));
-  for (const id of ids.slice(Math.min(...ends), Math.max(...ends) + 1)) ticked[event.target.checked ? "add" : "delete"](id);
+  for (const each of list.files.slice(Math.min(...ends), Math.max(...ends) + 1)) {
+    if (event.target.checked) ticked.set(each.id, each);
+    else ticked.delete(each.id);
+  }
   lastTicked = file.id;
   render();
 }
 
 async function tickAll() {
   if (ticked.size) ticked.clear();
-  else for (const id of await attempt(() => call("GET", address("files/ids", { search: shown.search }))) ?? []) ticked.add(id);
+  else for (const file of await attempt(() => call("GET", address("files/names", { search: shown.search }))) ?? []) ticked.set(file.id, file);
   render();
 }
 
@@ -125,7 +139,7 @@ const totalRow = (total) =>
     ], () => open(total), { title: total.titles.join("\n") }));
 
 function actions() {
-  const ids = ticked.size ? [...ticked] : null;
+  const ids = ticked.size ? [...ticked.keys()] : null;
   const { offered = 0 } = list.states;
   const hasClocks = list.files.filter(({ peak }) => peak?.clock).length >= FEWEST_SUMMARISED;
   return h("div.actions",
@@ -134,9 +148,9 @@ function actions() {
     h("div.buttons",
       ids && button("#total.small.primary", "Total", () => startTotal(ids), { title: "One number for overlapping photos, or for a pan" }),
       offered > 0 && button("#count-all.small", ids ? "Count" : "Count all", () => change("POST", "files/count", { ids })),
-      button("#download.small", ids ? "CSV" : "Download CSV", () => download("counts.csv", "files/counts.csv", { ids }), { disabled: !ids && offered === fileCount() }),
+      button("#download.small", ids ? "CSV" : "Download CSV", () => download("counts.csv", "files/counts.csv", { ids })),
       hasClocks && button("#summary.small", "By hour", () => download("summary.html", "files/summary.html", { ids }), { title: "A report of counts by hour and weekday" }),
-      ids && button("#remove-ticked.small", "Remove", () => remove(ids.map((id) => ({ id }))))),
+      ids && button("#remove-ticked.small", "Remove", () => remove([...ticked.values()]))),
     !ids && h("p.hint", "Tick overlapping photos, or a pan, for one total."));
 }
 
@@ -175,8 +189,8 @@ function draw() {
     ));
   }
   const [file, total] = [openFile(), list.totals.find(({ id }) => id === state.id)];
-  const about = file && aboutFile(file, () => remove([file], file.title));
-  return h("main.counting", fileList(),
+  const about = file && aboutFile(file, () => remove([file]));
+  return h("main.count-tab", fileList(),
     file && [stage(file), h("aside.side", { key: file.id }, about.notes, file.size && zoneList(file, ticked), about.card)],
     total && totalView(total),
     !state.id && welcome(h("p", "Choose a file in the list to count it, or drop more here.")));
@@ -186,6 +200,7 @@ export const countTab = {
   load,
   draw,
   enter: resetView,
+  isInUse: () => isEditing() || document.activeElement.matches("input:not([type=checkbox], [type=file])"),
   busy: () => pending() > 0 || list?.totals.some((total) => total.state === "running"),
   key: (event) => openFile() && onViewerKey(openFile(), event),
 };

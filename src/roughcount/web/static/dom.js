@@ -94,6 +94,6 @@ export function ask(...content) {
   });
 }
 
-export const confirmed = async (title, text, verb) =>
-  "yes" === await ask(h("h2", title), h("p", text), h("div.buttons.end",
+export const confirmed = async (title, text, verb, ...more) =>
+  "yes" === await ask(h("h2", title), h("p", text), more, h("div.buttons.end",
     h("button", { autofocus: true }, "Cancel"), h("button#confirm.danger", { value: "yes" }, verb)));

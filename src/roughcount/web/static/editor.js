@@ -1,7 +1,7 @@
 // Editing one thing of a file, with undo. An edit is shown at once, until the server has it.
 // It names the version that it was made on, so that it cannot undo another tab's work unseen.
 
-import { inTurn, refresh, render, state } from "./state.js";
+import { inTurn, persistently, refresh, render, state } from "./state.js";
 
 /** A drag may end after the save before it has been answered. */
 const latest = (file) => (state.file?.id === file.id ? state.file : file);
@@ -18,7 +18,7 @@ export function editor({ valueOf, versionOf, send }) {
     render();
     return inTurn(async () => {
       try {
-        if (!own.failed) own.version = await send(file, wanted, own.version);
+        if (!own.failed) own.version = await persistently(() => send(file, wanted, own.version));
         return !own.failed;
       } catch (error) {
         own.failed = true;

@@ -7,9 +7,9 @@ import { bytes } from "./words.js";
 
 const KINDS = {
   uploads: ["Uploads", "All uploaded photos and videos are deleted, with their counts, zones, marks, guesses and totals."],
-  work: ["Counts, zones, marks, totals and reduced pictures", "All counts, zones, marks and totals are deleted. Files, guesses and models stay."],
+  work: ["Counts, zones, marks, totals and reduced pictures", "All counts, zones, marks, spot checks and totals are deleted, and with the marks their checked counts. Files, guesses and models stay."],
   guesses: ["Guesses and checked counts"],
-  frames: ["Frames taken from videos"],
+  frames: ["Frames taken from videos", "All frames that were taken from videos are deleted, with their counts, zones, marks and guesses."],
   models: ["Trained models"],
 };
 
@@ -27,8 +27,11 @@ export async function showKept() {
       KINDS[name][1] && h("button.small", { value: name }, "Delete…")))),
     h("div.buttons.end", h("button", { autofocus: true }, "Close")),
   );
-  if (kind && await confirmed("Delete for good?", KINDS[kind][1], "Delete")) {
-    await change("DELETE", `kept/${kind}`);
+  if (!kind) return;
+  const { training } = await attempt(() => call("GET", address("kept"))) ?? {};
+  const warning = training ? " A model is being trained, and that training is stopped." : "";
+  if (await confirmed("Delete for good?", KINDS[kind][1] + warning, training ? "Stop training and delete" : "Delete")) {
+    await change("DELETE", `kept/${kind}`, undefined, { stop_training: Boolean(training) });
     await showKept();
   }
 }

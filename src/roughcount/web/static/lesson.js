@@ -12,20 +12,21 @@ const ADVICE = {
   enough: "More guesses have stopped helping. This is a good time to train.",
   lost: "More guesses have stopped helping, and it does little better than one fixed number. Training also tries a stronger model. If that fails too, check the guesses, or use closer photos.",
 };
-const NAMED = 6;
 const taken = new Map();
+let subject = null;
 
-export function tableNotes({ name, error, open_elsewhere, bad_rows, all_bad_rows, missing }) {
-  const listed = missing.slice(0, NAMED).map(({ title, guess }) => `${title}: ${guessText(guess)}`);
+export function tableNotes({ name, error, open_elsewhere, bad_rows, all_bad_rows, missing, returned }) {
+  const listed = (labels) => h("p.hint.names", labels.map(({ title, guess }) => `${title}: ${guessText(guess)}`).join("\n"));
   return h("div.notes",
     error && h("p#table-error.note.bad", error),
     open_elsewhere && h("p#table-open.note.caution", `${name} is open in a spreadsheet. Close it there before you go on: saving it there would overwrite new guesses.`),
-    missing.length > 0 && h("div#missing.note.bad",
-      h("p", `${name} lacks ${several(missing.length, "guess", "guesses")} that you gave here. Another program may have locked it, or saved an older copy over it.`),
-      h("p.hint", listed.join("\n"), missing.length > NAMED && "\n…"),
+    missing.length + returned.length > 0 && h("div#missing.note.bad",
+      missing.length > 0 && [h("p", `${name} lacks ${several(missing.length, "guess", "guesses")} that you gave here:`), listed(missing)],
+      returned.length > 0 && [h("p#returned", `${name} again has ${several(returned.length, "count")} that you removed here:`), listed(returned)],
+      h("p", "Another program may have locked it, or saved an older copy over it."),
       h("div.buttons",
-        button("#restore.small.primary", "Write them to the table", () => change("POST", "table/restore")),
-        button("#give-up.small", "Leave them out", () => change("POST", "table/give-up")))),
+        button("#restore.small.primary", "Redo my changes", () => change("POST", "table/restore")),
+        button("#give-up.small", "Leave it as it is", () => change("POST", "table/give-up")))),
     all_bad_rows > 0 && h("div#bad-rows.note.caution",
       h("p", `Teaching leaves out ${several(all_bad_rows, "row")} of ${name}:`),
       h("ul.rows", bad_rows.map(({ row, cells, problem }) => h("li", { key: `${row} ${cells}` },
@@ -75,7 +76,7 @@ export function trainingCard({ training, guessed, fewest, advice }) {
     training.state === "idle" && h("p.hint", "Training makes a model from these guesses, and switches to it if it is better."),
     isRunning && [h("p.hint", `${training.stage}…`), h("div.progress", bar(training.fraction), button("#train-stop.small", "Stop", () => change("DELETE", "training")))],
     h("div.guess", { hidden: isRunning },
-      h("input#subject", { maxlength: 40, placeholder: "What is counted?", "aria-label": "What is counted, such as seals (optional)" }),
+      h("input#subject", { value: subject ?? training.subject ?? "", oninput(event) { subject = event.target.value; }, maxlength: 40, placeholder: "What is counted?", "aria-label": "What is counted, such as seals (optional)" }),
       button("#train", "Train", train, { disabled: guessed < fewest, class: advice === "enough" && "primary" })));
 }
 

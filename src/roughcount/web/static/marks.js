@@ -2,7 +2,7 @@
 
 import { $, button, h } from "./dom.js";
 import { editor } from "./editor.js";
-import { gesture, place } from "./pointer.js";
+import { gesture, isOnPicture, place, tapped } from "./pointer.js";
 import { address, call } from "./server.js";
 import { renderSoon } from "./state.js";
 import { percent } from "./words.js";
@@ -33,18 +33,20 @@ function isInside([x, y], corners) {
 }
 
 function isLeftOut(file, point) {
-  const { size, zones } = file.zones ?? { size: file.size, zones: {} };
-  const at = point.map((each, axis) => (each * size[axis]) / file.size[axis] + 1e-6 * (axis + 1));
-  return Object.values(zones).some((zone) => zone.exclude && isInside(at, zone.points));
+  const at = point.map((each, axis) => (each * file.drawn_size[axis]) / file.size[axis] + 1e-6 * (axis + 1));
+  return file.shapes.some(({ kind, points }) => kind === "exclusion" && isInside(at, points));
 }
 
 /** Those that count, each with its index among all. */
 export const countedMarks = (file) =>
   [...(marks.value(file).points ?? []).entries()].filter(([, point]) => !isLeftOut(file, point));
 
-export function addMark(file, event) {
-  const point = place(event, file.size);
-  if (!isLeftOut(file, point)) edit(file, (points) => [...points, point]);
+/** Adds a mark. One that is there is removed: the keyboard's cross has no element to press. */
+export function tapMark(file, event) {
+  const [point, counted] = [place(event, file.size), countedMarks(file)];
+  if (!isOnPicture(event) || isLeftOut(file, point)) return;
+  const [index] = (!event.pointerType && counted[tapped(counted.map(([, each]) => each), point, file.size)]) || [];
+  edit(file, (points) => (index === undefined ? [...points, point] : points.toSpliced(index, 1)));
 }
 
 /** Whether each point is far enough from all others for a number, at `scale` on the screen. */
@@ -68,6 +70,10 @@ export function markLayer(file, zoom, isEditable) {
     tap: () => edit(file, (points) => points.toSpliced(index, 1)),
     move(event) {
       dragged = { index, point: place(event, file.size) };
+      renderSoon();
+    },
+    cancel() {
+      dragged = null;
       renderSoon();
     },
     end() {
@@ -94,7 +100,7 @@ export function markControls(file) {
     return [h("p.hint", tooMany ? "There are too many to check mark by mark." : "Marks come with the count.")];
   }
   return [
-    h("p.hint", "Tap to add or remove a mark. Drag to move."),
+    h("p.hint", "Tap to add or remove a mark. Hold and drag to move one."),
     button("#marks-undo", "Undo", () => marks.undo(file), { disabled: !marks.canUndo(file), "data-repeats": true }),
     button("#marks-reset", "Start again", () => marks.set(file, { points: null, checked: false, corrected: false }), {
       disabled: !now.corrected, title: "Go back to the model's marks",

@@ -10,35 +10,29 @@ import { number, percent } from "./words.js";
 const NAMES = { zone: "Zone", exclusion: "Left out", line: "Line" };
 const CLOSING = 14;
 
-/** `draft` is being drawn, `chosen` names the shape with handles, and `dragged` is its outline. */
+/** `draft` is being drawn, `chosen` is the id of the shape with handles, and `dragged` is its outline. */
 export const pen = { draft: null, chosen: null, dragged: null };
 
 export const shapes = editor({
-  valueOf: ({ zones }) => [
-    ...Object.entries(zones?.zones ?? {}).map(([name, zone]) =>
-      ({ name, kind: zone.exclude ? "exclusion" : "zone", points: zone.points, area: zone.area_m2 })),
-    ...Object.entries(zones?.lines ?? {}).map(([name, { points }]) => ({ name, kind: "line", points })),
-  ],
+  valueOf: (file) => file.shapes,
   versionOf: (file) => file.drawing,
-  send(file, list, replaces) {
-    const named = (isLine) => Object.fromEntries(list
-      .filter(({ kind }) => (kind === "line") === isLine)
-      .map(({ name, kind, points, area }) =>
-        [name, { points, area_m2: area, exclude: kind === "exclusion" || undefined }]));
-    return putZones(file, { size: sizeOf(file), zones: named(false), lines: named(true) }, replaces);
+  async send(file, list, replaces) {
+    const path = address(`files/${file.id}/shapes`, { replaces: replaces ?? "" });
+    return (await call("PUT", path, { size: sizeOf(file), shapes: list })).drawing;
   },
 });
 
-export const putZones = async (file, content, replaces) =>
-  (await call("PUT", address(`files/${file.id}/zones`, { replaces: replaces ?? "" }), content)).drawing;
-
 /** A shared or opened drawing may be in pixels of another resolution. */
-const sizeOf = (file) => file.zones?.size ?? file.size;
+export const sizeOf = (file) => file.drawn_size;
 
-export const keyOf = ({ kind, name }) => `${kind === "line" ? "line" : "zone"} ${name}`;
+export const chosenShape = (file) => shapes.value(file).find(({ id }) => id === pen.chosen);
 
-export const alter = (file, shape, changes) => shapes.set(file, shapes.value(file)
-  .flatMap((each) => (keyOf(each) !== keyOf(shape) ? [each] : changes ? [{ ...each, ...changes }] : [])));
+/** Without `changes` the shape is removed. One that another screen has removed stays so. */
+export function alter(file, { id }, changes) {
+  const list = shapes.value(file);
+  if (!list.some((each) => each.id === id)) return undefined;
+  return shapes.set(file, list.flatMap((each) => (each.id !== id ? [each] : changes ? [{ ...each, ...changes }] : [])));
+}
 
 export function putDown() {
   Object.assign(pen, { draft: null, chosen: null, dragged: null });
@@ -55,11 +49,11 @@ export async function finishShape(file) {
   const list = shapes.value(file);
   let count = 1;
   while (list.some(({ name }) => name === `${NAMES[draft.kind]} ${count}`)) count += 1;
-  const shape = { name: `${NAMES[draft.kind]} ${count}`, kind: draft.kind, points: draft.points };
-  Object.assign(pen, { draft: null, chosen: keyOf(shape) });
+  const shape = { id: crypto.getRandomValues(new Uint32Array(2)).join("-"), name: `${NAMES[draft.kind]} ${count}`, kind: draft.kind, points: draft.points };
+  Object.assign(pen, { draft: null, chosen: shape.id });
   // An outline that is refused comes back, to be mended.
-  if (!await shapes.set(file, [...list, shape]) && pen.chosen === keyOf(shape)) {
-    Object.assign(pen, { draft: { ...draft, points: draft.points.slice(0, -1) }, chosen: null });
+  if (!await shapes.set(file, [...list, shape]) && pen.chosen === shape.id) {
+    Object.assign(pen, { draft: { ...draft, points: draft.points.slice(0, draft.kind === "line" ? 1 : undefined) }, chosen: null });
     render();
   }
 }
@@ -102,10 +96,13 @@ export function draftControls(file) {
 const middle = (points) => [0, 1].map((axis) => points.reduce((sum, each) => sum + each[axis], 0) / points.length);
 
 /** A drag that turns the pointer's place into the shape's new corners. */
-function reshaping(file, shape, outlineAt, tap, again) {
+function reshaping(file, shape, outlineAt, more) {
   return (down) => gesture(down, {
-    tap,
-    again,
+    ...more,
+    cancel() {
+      pen.dragged = null;
+      render();
+    },
     move(event) {
       pen.dragged = outlineAt(place(event, sizeOf(file), true), place(down, sizeOf(file)));
       renderSoon();
@@ -124,12 +121,12 @@ function handles(file, shape, points, at) {
   return [
     shape.kind !== "line" && !pen.dragged && points.map((corner, index) => h("circle.between", {
       ...at(middle([corner, points.at(index - 1)])),
-      onpointerdown: reshaping(file, shape, (point) => shape.points.toSpliced(index, 0, point)),
+      onpointerdown: reshaping(file, shape, (point) => shape.points.toSpliced(index, 0, point), { handle: true }),
     })),
     points.map((corner, index) => h("circle.corner", {
       ...at(corner),
       r: 6,
-      onpointerdown: reshaping(file, shape, (point) => shape.points.with(index, point), null, removeCorner(index)),
+      onpointerdown: reshaping(file, shape, (point) => shape.points.with(index, point), { handle: true, again: removeCorner(index) }),
     })),
   ];
 }
@@ -153,18 +150,18 @@ export function shapeLayers(file, isEditable) {
   const [size, { draft }] = [sizeOf(file), pen];
   const at = ([x, y]) => ({ cx: percent(x / size[0]), cy: percent(y / size[1]), r: 4 });
   const list = shapes.value(file).map((shape) => {
-    const isChosen = isEditable && keyOf(shape) === pen.chosen;
+    const isChosen = isEditable && shape.id === pen.chosen;
     return { shape, isChosen, points: (isChosen && pen.dragged) || shape.points };
   });
   const choose = (shape) => () => {
-    pen.chosen = keyOf(shape);
+    pen.chosen = shape.id;
     render();
   };
   const outline = ({ shape, isChosen, points }) => {
     const moved = (to, from) => shape.points.map(([x, y]) => [x + to[0] - from[0], y + to[1] - from[1]]);
     const grab = isChosen ? reshaping(file, shape, moved) : (down) => gesture(down, { tap: choose(shape) });
     const d = shape.kind === "line" ? arrow(points, size) : `M${points.join("L")}Z`;
-    return h("g", { class: `${shape.kind} ${isChosen ? "chosen" : ""}`, onpointerdown: isEditable && !draft ? grab : null },
+    return h("g", { key: shape.id, class: `${shape.kind} ${isChosen ? "chosen" : ""}`, onpointerdown: isEditable && !draft ? grab : null },
       h("path.rim", { d }), h("path", { d }));
   };
   const tag = ({ shape, points }) => {

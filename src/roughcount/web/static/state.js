@@ -7,25 +7,35 @@ const IDLE_MS = 1500;
 const READING_MS = 8000;
 
 /** `id` is that of the open file or total, and `file` the latest answer about a file. */
-export const state = { status: null, offline: null, message: null, tab: "count", id: null, file: null };
+export const state = { status: null, offline: null, unsaved: 0, message: null, tab: "count", id: null, file: null };
 
 /** For each tab: `draw()`, `load(status)`, and perhaps `busy()`, `enter()` and `key(event)`. */
 export const tabs = {};
 
 let draw = () => {};
+let isDrawing = false;
 let frame = null;
 let loading = Promise.resolve();
 let nextLoad = null;
 let changes = Promise.resolve();
 
+/** Taking away an element that has the focus fires its events, and those may ask for a redraw. */
 export function render() {
+  if (isDrawing) return renderSoon();
   cancelAnimationFrame(frame);
-  draw();
+  isDrawing = true;
+  try {
+    return draw();
+  } catch (error) {
+    return reportError(error); // Whoever asked goes on, and so does the polling.
+  } finally {
+    isDrawing = false;
+  }
 }
 
 export function renderSoon() {
   cancelAnimationFrame(frame);
-  frame = requestAnimationFrame(draw);
+  frame = requestAnimationFrame(render);
 }
 
 /** Resolves once the tab shows what the server held at some time after this call. */
@@ -77,6 +87,25 @@ export async function attempt(action) {
   }
 }
 
+/** Sends a change that is too much work to lose, again and again while the server is away. */
+export async function persistently(send) {
+  state.unsaved += 1;
+  try {
+    for (;;) {
+      try {
+        return await send();
+      } catch (error) {
+        if (error.status) throw error;
+        state.offline = error.message;
+        render();
+        await new Promise((resolve) => { setTimeout(resolve, IDLE_MS); });
+      }
+    }
+  } finally {
+    state.unsaved -= 1;
+  }
+}
+
 /** As `attempt`, but after every change that was asked for before it. */
 export function inTurn(action) {
   changes = changes.then(() => attempt(action));
@@ -112,6 +141,7 @@ export function start(drawPage) {
   draw = drawPage;
   addEventListener("hashchange", route);
   addEventListener("focus", refresh);
+  addEventListener("beforeunload", (event) => state.unsaved && event.preventDefault());
   route();
   setTimeout(poll, BUSY_MS);
 }

@@ -102,7 +102,7 @@ function reveal() {
 }
 
 function form(photo) {
-  const canRemove = photo && (photo.guesses.length || (photo.exact && !photo.checked));
+  const hasOwnExact = photo?.exact && !photo.checked;
   return h("form#guess-form.card", { onsubmit: submit, "aria-busy": `${unsaved.length > 0}` },
     h("h2", h("label", { for: "guess" }, "About how many?")),
     h("div.guess",
@@ -114,10 +114,11 @@ function form(photo) {
     h("div.buttons",
       button("#previous.small", "Back", move(() => earlier.length && turnTo(earlier.pop(), { remember: false })), { disabled: !earlier.length, "data-repeats": true }),
       button("#skip.small", "Skip", move(() => current && skip()), { disabled: !photo }),
-      canRemove && button("#take-back.small", "Remove guess", () => {
+      photo?.guesses.length > 0 && button("#take-back.small", "Remove guess", () => {
         lastSaved = null;
         change("PUT", "guess", { photo: photo.name, guess: null });
-      })));
+      }),
+      hasOwnExact && button("#remove-exact.small", "Remove exact count", () => change("DELETE", `files/${photo.id}/exact`))));
 }
 
 function picture(photo) {
@@ -141,7 +142,10 @@ function strip() {
     button("", [
       h("img", { src: thumbnailOf(photo), alt: photo.title, loading: "lazy" }),
       (photo.exact ?? photo.guesses.at(-1)) && h("b", photo.exact ? `✓ ${photo.exact}` : photo.guesses.at(-1)),
-    ], move(() => turnTo(photo)), { title: photo.title }));
+    ], move(() => {
+      turnTo(photo);
+      scrollTo({ top: 0 }); // On a phone the strip lies below the photo.
+    }), { title: photo.title }));
   return h("section.finder",
     h("div.find",
       h("span#guessed", `${number(lesson.guessed)} of ${several(lesson.photos, "photo")} guessed`),

@@ -5,8 +5,8 @@ import { address } from "./server.js";
 import { change, download, go } from "./state.js";
 import { several, when } from "./words.js";
 
-export async function startTotal(ids, different_people = false) {
-  const started = await change("POST", "totals", { ids, different_people });
+export async function startTotal(ids) {
+  const started = await change("POST", "totals", { ids });
   if (started) go("count", started.id);
 }
 
@@ -20,8 +20,8 @@ async function remove(total) {
 }
 
 async function addUp(total) {
-  await change("DELETE", `totals/${total.id}`);
-  startTotal(total.files, true);
+  const started = await change("POST", `totals/${total.id}/add-up`);
+  if (started) go("count", started.id);
 }
 
 export function totalView(total) {

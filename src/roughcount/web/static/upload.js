@@ -2,13 +2,12 @@
 
 import { $ } from "./dom.js";
 import { address, call } from "./server.js";
-import { go, refresh, render, state, tell } from "./state.js";
+import { go, refresh, render, state, tabs, tell } from "./state.js";
 import { number, several } from "./words.js";
-
-const PROBLEMS_SHOWN = 5;
 
 /** What has not reached the server yet. It is all that closing the tab would lose. */
 export const sending = [];
+const problems = [];
 let stop = null;
 
 export function stopSending() {
@@ -22,15 +21,17 @@ async function add(found) {
   const shown = found.filter(([name, , inFolder]) => !inFolder || !/(^|\/)(\.|__MACOSX\/)|\.(heatmap|density)\.\w+$/.test(name));
   const wanted = shown.filter(([name, , inFolder]) => !inFolder || isMedia(name));
   const skipped = shown.filter((each) => !wanted.includes(each)).map(([name]) => name);
-  if (skipped.length) tell(`Skipped ${several(skipped.length, "file")} of other kinds, such as ${skipped[0]}.`);
-  else if (!wanted.length) tell("There are no photos or videos in that.", true);
+  problems.push(...skipped.map((name) => `${name}: not a photo or video`));
+  if (!shown.length) tell("There are no photos or videos in that.", true);
   sending.push(...wanted.sort(([one], [other]) => one.localeCompare(other, "en", { numeric: true })));
   if (!stop) await sendAll();
 }
 
 async function sendAll() {
-  const [problems, shownAtFirst] = [[], location.hash];
-  let isFirst = true;
+  // The first file is opened, unless the user has gone on with something else meanwhile.
+  const [waiting, shownAtFirst] = [new AbortController(), location.hash];
+  for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => waiting.abort(), { signal: waiting.signal, capture: true });
+  const isIdle = () => !waiting.signal.aborted && location.hash === shownAtFirst && state.tab !== "teach" && !tabs[state.tab].isInUse?.();
   while (sending.length) {
     const [name, file] = sending[0];
     stop = new AbortController();
@@ -39,8 +40,8 @@ async function sendAll() {
       const limit = state.status.most_upload_bytes;
       if (file.size > limit) throw new Error(`over the limit of ${number(limit / 1e6)} MB`);
       const { id } = await call("POST", address("files", { name }), file, stop.signal);
-      if (isFirst && location.hash === shownAtFirst && state.tab !== "teach") go("count", id);
-      isFirst = false;
+      if (isIdle()) go("count", id);
+      waiting.abort();
     } catch (error) {
       if (!stop.signal.aborted) problems.push(error.message.startsWith(name) ? error.message : `${name}: ${error.message}`);
     }
@@ -48,8 +49,8 @@ async function sendAll() {
     refresh();
   }
   stop = null;
-  const more = problems.length > PROBLEMS_SHOWN ? [`and ${number(problems.length - PROBLEMS_SHOWN)} more`] : [];
-  if (problems.length) tell([`${several(problems.length, "file")} could not be added:`, ...problems.slice(0, PROBLEMS_SHOWN), ...more].join("\n"), true);
+  waiting.abort();
+  if (problems.length) tell([`${several(problems.length, "file")} could not be added:`, ...problems.splice(0)].join("\n"), true);
   render();
 }
 

@@ -2,11 +2,11 @@
 
 import { TIME_STEPS, chart } from "./chart.js";
 import { $, bar, button, card, h } from "./dom.js";
-import { addMark, countedMarks, markControls, markLayer, marks } from "./marks.js";
-import { gesture } from "./pointer.js";
+import { countedMarks, markControls, markLayer, marks, tapMark } from "./marks.js";
+import { byKeyboard, cursorLayer, gesture } from "./pointer.js";
 import { address, pictureOf } from "./server.js";
 import {
-  addCorner, alter, beginShape, draftControls, finishShape, followPointer, keyOf, pen, putDown, shapeLayers, shapes, undoShape,
+  addCorner, alter, beginShape, chosenShape, draftControls, finishShape, followPointer, pen, putDown, shapeLayers, shapes, undoShape,
 } from "./shapes.js";
 import { change, download, refresh, render, state } from "./state.js";
 import { startTotal } from "./total.js";
@@ -27,6 +27,8 @@ export function resetView() {
   putDown();
 }
 
+export const isEditing = () => Boolean(pen.draft || pen.chosen || view.tool !== "heat");
+
 function set(changes) {
   Object.assign(view, changes);
   render();
@@ -46,7 +48,7 @@ function zoomBy(steps) {
 }
 
 export function onViewerKey(file, event) {
-  const chosen = shapes.value(file).find((each) => keyOf(each) === pen.chosen);
+  const chosen = chosenShape(file);
   if (event.key === "Escape") {
     if (pen.draft || chosen) putDown();
     else view.tool = "heat";
@@ -81,7 +83,7 @@ function notes(file) {
   if (file.needs_scale) {
     const scaled = (scale) => () => change("PUT", "files/scale", { scale });
     return h("div#problem.note.bad",
-      h("p", `${file.error.split(" Give --scale")[0]} How do such pictures differ from the taught ones?`),
+      h("p", `${file.error} How do such pictures differ from the taught ones?`),
       h("div.buttons", Object.entries(SCALES).map(([scale, text]) => button(`#scale-${scale}.small`, text, scaled(scale)))),
       h("p.hint", "If they show something else, choose another model at the top."));
   }
@@ -119,7 +121,7 @@ function tools(file) {
 function controls(file) {
   if (pen.draft) return draftControls(file);
   if (view.tool === "marks") return markControls(file);
-  const chosen = shapes.value(file).find((each) => keyOf(each) === pen.chosen);
+  const chosen = chosenShape(file);
   return [
     !marks.value(file).checked && h("label.slider", "Heat", h("input#opacity", {
       type: "range", min: 0, max: 1, step: 0.05, value: view.opacity, oninput: (event) => set({ opacity: event.target.value }),
@@ -132,15 +134,16 @@ function controls(file) {
 function picture(file) {
   const isMarking = view.tool === "marks";
   const showsMarks = isMarking || marks.value(file).checked;
+  const tap = (event) => {
+    if (pen.draft) addCorner(file, event);
+    else if (isMarking) tapMark(file, event);
+    else useTool("heat");
+  };
   const onpointerdown = (down) => {
     const box = $("viewport");
     const [left, top] = [box.scrollLeft, box.scrollTop];
     gesture(down, {
-      tap(event) {
-        if (pen.draft) addCorner(file, event);
-        else if (isMarking) addMark(file, event);
-        else useTool("heat");
-      },
+      tap,
       again: () => finishShape(file),
       move: (event) => event.pointerType === "mouse"
         && box.scrollTo(left + down.clientX - event.clientX, top + down.clientY - event.clientY),
@@ -148,13 +151,14 @@ function picture(file) {
   };
   const heat = address(`files/${file.id}/heat.png`, { row: file.row, v: `${file.run} ${file.drawing}` });
   return h("div.frame", { key: file.id, style: { "--shape": file.size[0] / file.size[1], "--zoom": ZOOMS[view.zoom] } },
-    h("div#viewport",
+    h("div#viewport", byKeyboard(tap, render),
       h("div.sheet", { class: (pen.draft || isMarking) && "aiming", onpointerdown, onpointermove: (event) => followPointer(file, event) },
         h("div#canvas",
           h("img#picture.layer", { src: pictureOf(file, file.row), alt: file.title, draggable: "false" }),
           file.record?.text && !showsMarks && h("img#heat.layer", { src: heat, alt: "", style: { opacity: view.opacity } }),
           shapeLayers(file, !isMarking),
-          showsMarks && markLayer(file, ZOOMS[view.zoom], isMarking)))));
+          showsMarks && markLayer(file, ZOOMS[view.zoom], isMarking),
+          cursorLayer()))));
 }
 
 function timeline(file) {
@@ -188,7 +192,7 @@ export function stage(file) {
 
 export function aboutFile(file, remove) {
   const taking = (id, text, name, path) =>
-    button(`${id}.small`, text, () => download(`${stem(file.title)}${name}`, `files/${file.id}/${path}`, undefined, { row: file.row }));
+    button(`${id}.small`, text, () => download(`${stem(file.title)}${name}`, `files/${file.id}/${path}`, undefined, { row: file.row, corrected: view.tool === "marks" }));
   const isVideo = file.kind === "video";
   return {
     notes: h("div.notes", notes(file)),
@@ -204,7 +208,7 @@ export function aboutFile(file, remove) {
         taking("#get-picture", "Picture", ".heatmap.jpg", "marked.jpg"),
         isVideo ? taking("#get-chart", "Chart", "-chart.svg", "chart.svg") : taking("#get-marks", "Marks", "-marks.csv", "marks.csv"),
         file.on_map && [taking("#get-geojson", "GeoJSON", ".marks.geojson", "marks.geojson"), taking("#get-density", "GeoTIFF", ".density.tif", "density.tif")]),
-      (file.upload || file.state !== "offered" || file.zones || file.corrected) && h("p",
-        button("#remove.link", file.upload ? "Delete this upload" : "Forget the work on it", remove))),
+      (file.copy || file.state !== "offered" || file.drawing || file.corrected) && h("p",
+        button("#remove.link", file.copy ? "Delete this copy" : "Forget the work on it", remove))),
   };
 }

@@ -1,7 +1,7 @@
 // The card that lists a file's zones and lines, to name, share, open and download them.
 
 import { $, ask, button, card, h } from "./dom.js";
-import { alter, figureOf, keyOf, pen, putZones, shapes } from "./shapes.js";
+import { alter, figureOf, pen, shapes } from "./shapes.js";
 import { address, call } from "./server.js";
 import { change, download, inTurn, render, tell } from "./state.js";
 import { number, several } from "./words.js";
@@ -14,15 +14,11 @@ function rename(file, shape, input) {
     tell(`There is already a zone or line called “${name}”.`, true);
     return;
   }
-  pen.chosen = keyOf({ ...shape, name });
   alter(file, shape, { name });
 }
 
-function setArea(file, shape, input) {
-  const area = Number(input.value);
-  if (input.validity.badInput || area < 0) tell("An area is a number of square metres, such as 40.", true);
-  else alter(file, shape, { area: area || undefined });
-}
+/** The server reads the number, so that a decimal comma means the same here as in a table. */
+const setArea = (file, shape, input) => alter(file, shape, { area: input.value.trim() || null });
 
 function crossings({ crossed, state }, name) {
   if (!crossed || !Object.hasOwn(crossed, name)) return "";
@@ -32,7 +28,7 @@ function crossings({ crossed, state }, name) {
 function row(file, shape) {
   const zone = shape.kind === "zone" && figureOf(file, shape) && file.record.zones[shape.name];
   const onfocusin = () => {
-    pen.chosen = keyOf(shape);
+    pen.chosen = shape.id;
     render();
   };
   const notes = {
@@ -40,7 +36,7 @@ function row(file, shape) {
     exclusion: ["Not counted"],
     line: [file.kind === "video" ? crossings(file, shape.name) : "Lines count only in videos"],
   }[shape.kind] || [];
-  return h("li.shape", { class: `${shape.kind} ${pen.chosen === keyOf(shape) ? "selected" : ""}` },
+  return h("li.shape", { key: shape.id, class: `${shape.kind} ${pen.chosen === shape.id ? "selected" : ""}` },
     h("input.name", {
       value: shape.name, maxlength: 60, "aria-label": "Name", onfocus: onfocusin,
       onchange: (event) => rename(file, shape, event.target),
@@ -49,14 +45,14 @@ function row(file, shape) {
     button(".plain.remove", "×", () => alter(file, shape, null), { "aria-label": `Remove ${shape.name}` }),
     h("small", notes.filter(Boolean).join(" · ")),
     shape.kind === "zone" && h("label", h("input.area", {
-      type: "number", min: 0, step: "any", placeholder: "Area", value: shape.area ?? "",
+      inputmode: "decimal", placeholder: "Area", value: shape.area ?? "",
       "aria-label": "Area in square metres", onchange: (event) => setArea(file, shape, event.target),
     }), "m²"),
     shape.kind === "line" && button(".plain.turn", "Swap in and out", () => alter(file, shape, { points: shape.points.toReversed() })));
 }
 
 async function share(file, ticked) {
-  const others = [...ticked].filter((id) => id !== file.id);
+  const others = [...ticked.keys()].filter((id) => id !== file.id);
   const answer = await ask(
     h("h2", "Share these zones"),
     h("p", "Pictures that share zones keep them in step: a change on one is a change on all. Share them among pictures from one fixed camera."),
@@ -92,7 +88,8 @@ function open(file) {
   const input = $("zones-file");
   input.onchange = () => {
     const [chosen] = input.files;
-    inTurn(() => putZones(file, chosen, file.drawing).finally(() => { input.value = ""; }));
+    const path = address(`files/${file.id}/zones`, { replaces: file.drawing ?? "", name: chosen.name });
+    inTurn(() => call("PUT", path, chosen).finally(() => { input.value = ""; }));
   };
   input.click();
 }
@@ -106,7 +103,7 @@ export function zoneList(file, ticked) {
     file.sharers > 1 && h("p#shared.hint", `Shared with ${several(file.sharers - 1, "other file")}. `,
       button("#unshare.link", "Stop sharing", () => unshare(file))),
     h("div.buttons",
-      file.zones && button("#share.small", "Share…", () => share(file, ticked)),
-      file.zones && button("#zones-download.small", "Download", () => download("zones.json", `files/${file.id}/zones.json`)),
+      file.drawing && button("#share.small", "Share…", () => share(file, ticked)),
+      file.drawing && button("#zones-download.small", "Download", () => download("zones.json", `files/${file.id}/zones.json`)),
       !list.length && button("#zones-open.small", "Open a zones file", () => open(file))));
 }

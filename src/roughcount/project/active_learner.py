@@ -1,10 +1,8 @@
 """Teaching as the guesses come in: a refit after each, its curve, and what to ask about next."""
 
 import hashlib
-import logging
 import math
 import shutil
-import threading
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -16,14 +14,14 @@ from roughcount.counting.folder import GRAPH, ModelSource
 from roughcount.counting.model import Model
 from roughcount.errors import RoughcountError
 from roughcount.learning.heads.choosing import Look, look_at, most_instructive
-from roughcount.learning.heads.curve import Point, advice
-from roughcount.learning.heads.lesson import Lesson
-from roughcount.learning.heads.teacher import Teacher
+from roughcount.learning.heads.curve import CurvePoint, advice
+from roughcount.learning.heads.fit import Fit
+from roughcount.learning.heads.fitter import HeadFitter
 from roughcount.learning.split import Example, survey
 from roughcount.project.catalogue import Catalogue
-from roughcount.project.entry import Entry, stamp_of
+from roughcount.project.file_state import FileState, stamp_of
 from roughcount.project.guesses import Guesses
-from roughcount.project.relay import Abandoned, Relay
+from roughcount.project.tasks import Cancelled, Task, TaskRunner, explained
 
 FEWEST_GUESSES = 5
 _MOST_FITTED = 600
@@ -34,35 +32,31 @@ _POINTS_FILLED_IN = 12
 _COMPARED = 200
 _LOOKS_AT_A_TIME = 8
 _SUGGESTED = 30
+_PATIENCE_SECONDS = 5.0
+_TASK = "active learning"
 
 
-class Tutor:
+class ActiveLearner:
     """It works only after `status` was asked for, and on the quick `base` alone."""
 
-    def __init__(self, catalogue: Catalogue, guesses: Guesses, base: ModelSource) -> None:
+    def __init__(self, catalogue: Catalogue, tasks: TaskRunner, guesses: Guesses, base: ModelSource) -> None:
         self._catalogue, self._guesses, self._source = catalogue, guesses, base
-        self.cache = catalogue.home.hidden / "encoded"
-        self._lock = threading.Lock()
-        self._thread: threading.Thread | None = None
-        self._stopping = False
+        self._tasks, self._cache = tasks, catalogue.home.encoded
         kept = catalogue.store.note("curve") or {}
-        self._points: dict[str, Point | str] = {key: Point(**each) for key, each in kept.items()}
+        self._points: dict[str, CurvePoint | str] = {key: CurvePoint(**each) for key, each in kept.items()}
         """By the labels so far: the point, or why they cannot be fitted."""
         self._looks: dict[tuple[str, str], Look | None] = {}
         self._examples: dict[tuple[Path, str], Example] = {}
-        self._teacher: Teacher | None = None
-        self._chosen: tuple[Lesson, int] | None = None
+        self._fitter: HeadFitter | None = None
+        self._chosen: tuple[Fit, int] | None = None
 
     def status(self) -> dict[str, Any]:
         photos = self._guesses.table().usable[:_MOST_FITTED]
         keys = self._keys(photos)
-        with self._lock:
-            busy = bool(self._due(keys) or self._unseen())
-            if busy and not self._stopping and not (self._thread and self._thread.is_alive()):
-                self._thread = threading.Thread(target=self._work, daemon=True)
-                self._thread.start()
+        if busy := bool(self._due(keys) or self._unseen()):
+            self._tasks.start(_TASK, self._work)
         found = [self._points.get(key) for key in keys]
-        curve = [each for each in found if isinstance(each, Point)]
+        curve = [each for each in found if isinstance(each, CurvePoint)]
         return {
             "busy": busy,
             "refitting": bool(self._due(keys)),
@@ -74,7 +68,7 @@ class Tutor:
             "held_out": self._held_out(curve[-1]) if curve else {},
         }
 
-    def to_ask(self) -> list[Entry]:
+    def to_ask(self) -> list[FileState]:
         """Photos without a label, the most instructive first as far as they have been looked at."""
         labelled = self._guesses.table().labels
         looks = {each: self._looks.get(_version(each)) for each in self._compared()}
@@ -87,73 +81,62 @@ class Tutor:
         rest = [x for x in _spread(self._photos()) if self._looks.get(_version(x), 0) is not None]
         return list({x.id: x for x in best + rest if x.id not in labelled}.values())
 
-    def stop(self) -> None:
-        with self._lock:
-            self._stopping = True
-        if self._thread:
-            self._thread.join()
+    def in_order(self) -> list[FileState]:
+        """Every photo: those to ask about, and then those with a label."""
+        self.status()
+        self._tasks.wait(_TASK, _PATIENCE_SECONDS)
+        labelled = map(self._catalogue.find, self._guesses.table().labels)
+        return [*self.to_ask(), *filter(None, labelled)]
 
     def forget(self) -> None:
         """Delete all that was worked out from the photos."""
-        self.stop()
+        self._tasks.stop(_TASK)
         self._points, self._looks, self._examples = {}, {}, {}
-        self._teacher = self._chosen = None
-        shutil.rmtree(self.cache, ignore_errors=True)
+        self._fitter = self._chosen = None
+        shutil.rmtree(self._cache, ignore_errors=True)
         self._keep([])
-        self._stopping = False
 
     @cached_property
     def _base(self) -> Model:
         return Model.open(self._source)
 
-    def _work(self) -> None:
+    def _work(self, task: Task) -> None:
         """The latest guess comes first, then what to ask, and last the curve's earlier points."""
-        while not self._stopping:
+        while not task.cancelled:
             photos = self._guesses.table().usable[:_MOST_FITTED]
             keys = self._keys(photos)
             due, unseen = self._due(keys), self._unseen()
-            try:
-                if due and (due[0] == len(photos) or not unseen):
-                    self._points[keys[due[0] - 1]] = self._point(photos[: due[0]])
-                    self._keep(keys)
-                elif not unseen:
-                    return
-            except Abandoned:
+            if due and (due[0] == len(photos) or not unseen):
+                self._points[keys[due[0] - 1]] = self._point(photos[: due[0]], task)
+                self._keep(keys)
+            elif not unseen:
                 return
-            for entry in unseen[:_LOOKS_AT_A_TIME]:
-                self._looks[_version(entry)] = self._look(entry)
+            for file in unseen[:_LOOKS_AT_A_TIME]:
+                self._looks[_version(file)] = self._look(file)
 
-    def _point(self, photos: Sequence[LabelledPhoto]) -> Point | str:
-        progress = Relay(self._report)
-        self._teacher = self._teacher or Teacher(self.cache, [self._source], progress=progress)
+    def _point(self, photos: Sequence[LabelledPhoto], task: Task) -> CurvePoint | str:
+        self._fitter = self._fitter or HeadFitter(self._cache, [self._source], progress=task)
         try:
-            examples = [replace(self._example(each), photo=each) for each in photos]
+            examples = [replace(self._example(each, task), photo=each) for each in photos]
             if not any(each.total.count for each in examples):
                 return "Every guess is 0, so there is nothing to learn to count yet."
             if self._chosen and len(photos) < _GROWTH * self._chosen[1]:
-                return Point.of(self._teacher.refit(self._chosen[0], examples), len(photos))
-            self._chosen = self._teacher.fit(examples), len(photos)
-            return Point.of(self._chosen[0], len(photos))
-        except (RoughcountError, OSError) as error:
-            return self._catalogue.home.relative(str(error))
-        except Abandoned:
+                return CurvePoint.of(self._fitter.refit(self._chosen[0], examples), len(photos))
+            self._chosen = self._fitter.fit(examples), len(photos)
+            return CurvePoint.of(self._chosen[0], len(photos))
+        except Cancelled:
             raise
         except Exception as error:  # It would otherwise be tried again for ever.
-            logging.getLogger(__name__).exception("Fitting failed")
-            return f"Fitting failed ({error!r})."
+            return self._catalogue.home.relative(explained(error))
 
-    def _report(self, stage: str, fraction: float) -> None:
-        if self._stopping:
-            raise Abandoned
-
-    def _example(self, photo: LabelledPhoto) -> Example:
+    def _example(self, photo: LabelledPhoto, task: Task) -> Example:
         if (key := (photo.path, stamp_of(photo.path))) not in self._examples:
-            [self._examples[key]] = survey([photo], Relay(self._report))
+            [self._examples[key]] = survey([photo], task)
         return self._examples[key]
 
-    def _look(self, entry: Entry) -> Look | None:
+    def _look(self, file: FileState) -> Look | None:
         try:
-            return look_at(self._base, self._catalogue.path(entry))
+            return look_at(self._base, self._catalogue.path(file))
         except RoughcountError:
             return None
 
@@ -178,35 +161,35 @@ class Tutor:
 
     def _keep(self, keys: list[str]) -> None:
         self._points = {key: self._points[key] for key in keys if key in self._points}
-        points = {key: asdict(x) for key, x in self._points.items() if isinstance(x, Point)}
+        points = {key: asdict(x) for key, x in self._points.items() if isinstance(x, CurvePoint)}
         with self._catalogue.store.transaction():
             self._catalogue.store.set_note("curve", points)
 
-    def _held_out(self, point: Point) -> dict[str, float]:
+    def _held_out(self, point: CurvePoint) -> dict[str, float]:
         """What the model counts in each guessed photo, without having learned from it."""
         counts = {}
-        for entry in filter(None, map(self._catalogue.find, self._guesses.table().labels)):
-            example = self._examples.get((self._catalogue.home.path(entry.name), entry.stamp))
+        for file in filter(None, map(self._catalogue.find, self._guesses.table().labels)):
+            example = self._examples.get((self._catalogue.home.path(file.name), file.stamp))
             if example and example.fingerprint in point.counts:
-                counts[entry.id] = point.counts[example.fingerprint]
+                counts[file.id] = point.counts[example.fingerprint]
         return counts
 
-    def _photos(self) -> list[Entry]:
+    def _photos(self) -> list[FileState]:
         return [each for each in self._catalogue.listed() if not each.is_video]
 
-    def _compared(self) -> list[Entry]:
+    def _compared(self) -> list[FileState]:
         guessed = list(self._guesses.table().labels)[-_COMPARED:]
         both = [*_spread(self._photos())[:_COMPARED], *map(self._catalogue.find, guessed)]
         return list({each.id: each for each in both if each}.values())
 
-    def _unseen(self) -> list[Entry]:
+    def _unseen(self) -> list[FileState]:
         return [each for each in self._compared() if _version(each) not in self._looks]
 
 
-def _version(entry: Entry) -> tuple[str, str]:
-    return entry.id, entry.stamp
+def _version(file: FileState) -> tuple[str, str]:
+    return file.id, file.stamp
 
 
-def _spread(photos: list[Entry]) -> list[Entry]:
+def _spread(photos: list[FileState]) -> list[FileState]:
     """Ids are hashes, so this is a fair sample at any length, which new photos barely change."""
     return sorted(photos, key=lambda each: each.id)
