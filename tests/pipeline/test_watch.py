@@ -16,7 +16,7 @@ from support.videos import Camera, Site
 
 from roughcount.core.crossings import Crossings
 from roughcount.errors import InputError
-from roughcount.pipeline.feed import Feed
+from roughcount.pipeline.pipeline import Pipeline
 from roughcount.pipeline.summary import Summary
 from roughcount.pipeline.watch.cameras import read_site
 from roughcount.pipeline.watch.service import watch
@@ -141,7 +141,7 @@ def test_totals_carry_on_until_midnight_and_the_summary_is_that_of_the_rows(
                 clock, lines = evening + timedelta(minutes=minute), {"door": Crossings(step, 0)}
                 yield replace(estimate, path="gate", time=0.0, clock=clock, lines=lines)
 
-        monkeypatch.setattr(Feed, "live", live)
+        monkeypatch.setattr(Pipeline, "watch", live)
         watch(read_site(file), Progress())
 
     file = site(every=60, gate="rtsp://127.0.0.1/never-opened")

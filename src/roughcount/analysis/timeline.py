@@ -1,102 +1,113 @@
 """What a run of pictures adds to their counts: smoothing, and events."""
 
 import math
-import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from statistics import median
 
+from roughcount.analysis.alarms import Alarms as Alarms
 from roughcount.core.estimate import Estimate
-from roughcount.core.events import WHOLE_PICTURE, Event, Fault
-from roughcount.core.findings import Record, parts
+from roughcount.core.events import Event, Fault
+from roughcount.core.findings import Record
+from roughcount.core.limits import LimitSource
+from roughcount.inputs.clock import photo_camera
 
-_SMOOTHED_FRAMES = 5
-_CLEAR_SHARE = 0.9
+SMOOTHED_FRAMES = 5
+SLOWEST_LIVE_STEP = 30.0
+"""A busy machine counts a stream less often than it was asked to. Up to here that is no gap."""
+# A machine at the edge of keeping up would otherwise send an event with every row.
+_WATCHED_AGAIN_SECONDS = 30.0
 
 
-def longest_pause(every: float) -> float:
+def longest_pause(every: float, live: bool = False) -> float:
     """Rows that are more seconds apart than this have a gap between them."""
-    return 3 * max(every, 1.0)
+    return max(3 * max(every, 1.0), SLOWEST_LIVE_STEP * live)
 
 
-class Alarms:
-    """Each changes state only after `hold` seconds on the other side of its limit."""
+class Smoother:
+    """The median of each figure's last few values. Late rows make it shorter, and not slower."""
 
-    def __init__(self, limits: Mapping[str, float], hold: float, above: Iterable[str] = ()) -> None:
-        self._limits, self._hold = limits, hold
-        self.above = set(above) & set(limits)
-        """The zones whose alarm is on."""
-        self._crossed_at: dict[str, float] = {}
+    def __init__(self, every: float) -> None:
+        self._seconds = SMOOTHED_FRAMES * max(every, 1.0)
+        self._recent: dict[Hashable, deque[tuple[float, float]]] = defaultdict(
+            lambda: deque(maxlen=SMOOTHED_FRAMES)
+        )
 
-    def interrupt(self) -> None:
-        """A gap restarts the wait, and leaves each alarm as it is."""
-        self._crossed_at.clear()
+    def __call__(self, time: float, name: Hashable, value: float) -> float:
+        self._recent[name].append((time, value))
+        return median(each for then, each in self._recent[name] if time - then <= self._seconds)
 
-    def update(self, time: float, counts: Mapping[str | None, float]) -> list[Event]:
-        """`counts` has the whole picture under `None`."""
-        events = []
-        for zone, limit in self._limits.items():
-            count = counts[None if zone == WHOLE_PICTURE else zone]
-            if not (count <= _CLEAR_SHARE * limit if zone in self.above else count > limit):
-                self._crossed_at.pop(zone, None)
-            elif time - self._crossed_at.setdefault(zone, time) >= self._hold:
-                del self._crossed_at[zone]
-                self.above ^= {zone}
-                events.append(Event("above" if zone in self.above else "clear", zone, limit))
-        return events
+    def clear(self) -> None:
+        self._recent.clear()
 
 
 class Timeline:
     """Takes one video's estimates in order. It looks only backwards, so rows never wait."""
 
-    def __init__(self, every: float, alarms: Alarms, fault: Fault | None = None) -> None:
+    def __init__(
+        self,
+        every: float,
+        alarms: Alarms,
+        fault: Fault | None = None,
+        unwatched: bool = False,
+    ) -> None:
         self.alarms, self.fault = alarms, fault
-        self._pause = longest_pause(every)
-        self._recent: dict[str | None, deque[float]] = defaultdict(
-            lambda: deque(maxlen=_SMOOTHED_FRAMES)
-        )
-        self._last_time = 0.0
+        self.unwatched = unwatched
+        """Whether the lines were last said to be so."""
+        self._every, self._last_time, self._last_gap = every, 0.0, -math.inf
+        self._counts, self._limited = Smoother(every), Smoother(every)
 
     def add(
         self, estimate: Estimate, fault: Fault | None = None, reason: str | None = None
     ) -> Estimate:
         """`fault` is what is wrong with a live camera. Each change of it is an event."""
         assert estimate.time is not None
+        time = estimate.time
         events = [Event(fault or "back", reason=reason)] if fault != self.fault else []
-        if not estimate.counted or estimate.time - self._last_time > self._pause:
-            self._recent.clear()
+        if not fault and not self.fault:  # A camera's fault speaks for its lines.
+            events += self._line_events(time, estimate)
+        pause = longest_pause(self._every, estimate.live)
+        if not estimate.counted or time - self._last_time > pause:
+            self._counts.clear()
+            self._limited.clear()
             self.alarms.interrupt()
-        self._last_time, self.fault = estimate.time, fault
+        self._last_time, self.fault = time, fault
         if not estimate.counted:
             return replace(estimate, events=tuple(events))
 
-        smoothed: dict[str | None, float] = {None: self._smooth(None, estimate.count)}
-        zones = {}
-        for name, zone in estimate.zones.items():
-            smoothed[name] = self._smooth(name, zone.count)
-            zones[name] = replace(zone, smoothed=smoothed[name])
-        events += self.alarms.update(estimate.time, smoothed)
-        return replace(estimate, smoothed=smoothed[None], zones=zones, events=tuple(events))
+        zones = {
+            name: replace(zone, smoothed=self._counts(time, name, zone.count))
+            for name, zone in estimate.zones.items()
+        }
+        if self.alarms:
+            events += self.alarms.update(time, estimate.to_dict(), partial(self._limited, time))
+        smoothed = self._counts(time, None, estimate.count)
+        return replace(estimate, smoothed=smoothed, zones=zones, events=tuple(events))
 
-    def _smooth(self, zone: str | None, count: float) -> float:
-        self._recent[zone].append(count)
-        return median(self._recent[zone])
+    def _line_events(self, time: float, estimate: Estimate) -> list[Event]:
+        gap = next((line.gap for line in estimate.lines.values() if line.gap), None)
+        self._last_gap = time if gap else self._last_gap
+        before, self.unwatched = self.unwatched, time - self._last_gap < _WATCHED_AGAIN_SECONDS
+        if self.unwatched == before:
+            return []
+        return [Event("unwatched" if gap else "watched", reason=gap)]
 
 
 def camera_of(record: Record) -> str:
     """A video or stream is a camera, and so is a folder of snapshots."""
     path: str = record["path"]
-    return path if "time" in record else os.path.dirname(path)  # noqa: PTH120 (ten times as fast)
+    return path if "time" in record else photo_camera(path)
 
 
 class SnapshotAlarms:
     """Limits on photos that have a clock. They lie minutes apart, so they are not smoothed."""
 
-    def __init__(self, limits: Mapping[str, float], hold: float) -> None:
+    def __init__(self, limits: Mapping[str, LimitSource], hold: float) -> None:
         self._cameras: dict[str, tuple[Alarms, deque[float]]] = defaultdict(
-            lambda: (Alarms(limits, hold), deque(maxlen=_SMOOTHED_FRAMES + 1))
+            lambda: (Alarms(limits, hold), deque(maxlen=SMOOTHED_FRAMES + 1))
         )
 
     def events(self, record: Record) -> list[Event]:
@@ -109,6 +120,4 @@ class SnapshotAlarms:
         if record.get("blackout") or (times and time - times[-1] > longest_pause(usual)):
             alarms.interrupt()
         times.append(time)
-        if record.get("blackout"):
-            return []
-        return alarms.update(time, {name: part["count"] for name, part in parts(record).items()})
+        return [] if record.get("blackout") else alarms.update(time, record)

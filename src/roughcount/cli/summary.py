@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from roughcount.cli.console import terminal_progress
-from roughcount.cli.options import limits_from, option
+from roughcount.cli.options import option
 
 
 class By(StrEnum):
@@ -57,6 +57,7 @@ def summary(
     except (KeyError, ValueError, OSError):
         raise typer.BadParameter("name one like Europe/Berlin", param_hint="--timezone") from None
 
+    from roughcount.core.limits import typed_limits
     from roughcount.files import write_text
     from roughcount.outputs.destinations import check_destinations
     from roughcount.outputs.summary_rows import summary_csv, summary_table
@@ -66,7 +67,7 @@ def summary(
         raise typer.BadParameter("end its name in .html", param_hint="--report")
     check_destinations([report], results)
     with terminal_progress() as progress:
-        found = Summary(results, limits_from(limit), zone, progress)
+        found = Summary(results, typed_limits(limit or ()), zone, progress)
     rows = found.periods(by.value)
     as_csv = result_format is Format.CSV
     typer.echo(summary_csv(rows) if as_csv else summary_table(rows, by.value), nl=False)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import numpy as np
 
-from roughcount.core.events import WHOLE_PICTURE
+from roughcount.core.limits import Limit, fitted_limits, read_limits
 from roughcount.counting.scale import Scale
 from roughcount.errors import RoughcountError
 
@@ -31,12 +31,14 @@ class Settings:
     every: float = 1.0
     duration: float = math.inf
     start: datetime | None = None
-    limits: Mapping[str, float] = field(default_factory=dict)
+    limits: Mapping[str, Limit] = field(default_factory=dict)
     hold: float = 5.0
     ca_file: Path | None = None
     scale: Scale | None = None
     zone_later: bool = False
     """The zones only guide the lines, and the maps stay whole for `rezoned`."""
+    blur: bool = False
+    """Every picture that is kept is made unrecognisable."""
 
     def __post_init__(self) -> None:
         if not (0.001 <= self.every < math.inf and self.duration > 0 and self.hold >= 0):
@@ -46,7 +48,9 @@ class Settings:
         if self.scale not in (None, *get_args(Scale)):
             raise RoughcountError(f'The scale is "keep" or "fit", not {self.scale!r}.')
         drawn = self.zones.zones if self.zones else {}
-        check_limits(self.limits, [name for name, zone in drawn.items() if not zone.exclude])
+        zones = {name: zone.has_area for name, zone in drawn.items() if not zone.exclude}
+        limits = fitted_limits(read_limits(self.limits), zones, has_peak=False)
+        object.__setattr__(self, "limits", limits)
 
     def zoning(self) -> "Zoning | None":
         if self.zones is None:
@@ -55,19 +59,6 @@ class Settings:
         from roughcount.analysis.zoning import Zoning
 
         return Zoning(self.zones)
-
-
-def check_limits(limits: Mapping[str, float], zones: list[str]) -> None:
-    for zone, limit in limits.items():
-        if zone == WHOLE_PICTURE and zone in zones:
-            raise RoughcountError(
-                f"A limit on {zone!r} is ambiguous: that is the whole picture, and also one "
-                "of the zones. Rename the zone."
-            )
-        if zone not in (known := [WHOLE_PICTURE, *zones]):
-            raise RoughcountError(f"There is no zone {zone!r}. Choose from: {', '.join(known)}.")
-        if not 0 < limit < math.inf:
-            raise RoughcountError(f"The limit for {zone!r} must be a number above 0.")
 
 
 def load_zones(source: ZonesSource) -> AnyZones:

@@ -13,9 +13,9 @@ from roughcount.analysis.summary import Period, periods
 from roughcount.analysis.tallies import CameraRows, Quarter, Tally
 from roughcount.analysis.timeline import camera_of
 from roughcount.core.findings import Record
+from roughcount.core.limits import fitted_limits, read_limits
 from roughcount.errors import InputError
 from roughcount.outputs.result_reader import read_results
-from roughcount.pipeline.settings import check_limits
 from roughcount.pipeline.store import Store, is_store
 from roughcount.progress import Progress
 
@@ -29,11 +29,12 @@ class Summary:
     def __init__(
         self,
         results: Iterable[Path],
-        limits: Mapping[str, float],
+        limits: Mapping[str, Any],
         zone: tzinfo | None,
         progress: Progress,
         records: Iterable[Record] = (),
     ) -> None:
+        limits = {name: each.levels[0] for name, each in read_limits(limits).items()}
         self._zone, self._without_clock = zone, 0
         self._rows: dict[str, CameraRows] = defaultdict(lambda: CameraRows(zone))
         self._quarters: dict[str, list[Quarter]] = defaultdict(list)
@@ -73,7 +74,7 @@ class Summary:
         names = {
             name for found in self._quarters.values() for each in found for name in each.tallies
         }
-        check_limits(limits, sorted(filter(None, names)))
+        fitted_limits(read_limits(limits), dict.fromkeys(sorted(filter(None, names)), True), False)
 
 
 def unrolled_quarters(store: Store, camera: str, state: Mapping[str, Any]) -> list[Quarter]:

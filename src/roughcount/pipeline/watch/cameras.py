@@ -13,13 +13,14 @@ from urllib.parse import quote
 from ftfy import guess_bytes
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from roughcount.counting.folder import FAST_NAME, available_models
+from roughcount.core.limits import Limit, read_limits
+from roughcount.counting.folder import BUNDLED_NAME, available_models
 from roughcount.counting.model import Model
 from roughcount.counting.scale import Scale
 from roughcount.errors import InputError, RoughcountError
 from roughcount.files import check_writable
 from roughcount.inputs.discovery import Kind, discover
-from roughcount.inputs.zones import Zones, read_zones
+from roughcount.inputs.zones import read_zones
 from roughcount.outputs.alerts.mqtt import Broker
 from roughcount.outputs.alerts.webhook import Webhook
 from roughcount.pipeline.settings import Settings
@@ -45,7 +46,7 @@ class _File(_Table):
 class _Camera(_Table):
     source: str
     zones: str | None = None
-    model: str = FAST_NAME
+    model: str = BUNDLED_NAME
     scale: Scale | None = None
     every: float = Field(1.0, ge=0.001)
     hold: float = Field(5.0, ge=0)
@@ -130,10 +131,10 @@ class _Reader:
         ca_file = self._file(table.ca_file, f"{where} > ca_file")
         with self._at(f"{where} > zones"):
             zones = read_zones(self._path(table.zones)) if table.zones else None
-        limits = {}
+        limits: dict[str, Limit] = {}
         for zone, limit in table.limits.items() if zones or not table.zones else ():
             with self._at(f"{where} > limits > {zone}"):
-                limits[zone] = _as_count(zone, limit, zones)
+                limits |= Settings(zones, limits=read_limits({zone: limit})).limits
         if self.faults:
             return None
         settings = Settings(
@@ -186,18 +187,3 @@ class _Reader:
             yield
         except RoughcountError as error:
             self.faults.append(f"{where}: {error}")
-
-
-def _as_count(zone: str, limit: object, zones: Zones | None) -> float:
-    match limit:
-        case int() | float() if not isinstance(limit, bool):
-            count = float(limit)
-        case {"per_m2": int() | float() as density, **rest} if not rest:
-            area = zones.zones[zone].area_m2 if zones and zone in zones.zones else None
-            if area is None:
-                raise InputError("a limit per square metre needs a zone with an area_m2")
-            count = round(density * area, 3)
-        case _:
-            raise InputError("write a count, or { per_m2 = 2.5 }")
-    Settings(zones, limits={zone: count})
-    return count

@@ -7,7 +7,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from roughcount.analysis.tallies import QUARTER
+from roughcount.analysis.timeline import Alarms, Timeline
 from roughcount.core.crossings import Crossings
 from roughcount.core.estimate import Estimate
 from roughcount.core.events import WHOLE_PICTURE, Event
@@ -16,7 +19,7 @@ from roughcount.core.text import printable, slug
 from roughcount.files import atomic_file, cannot_write, sole_writer
 from roughcount.outputs.alerts.home_assistant import camera_state, discovery
 from roughcount.outputs.alerts.mqtt import Publisher
-from roughcount.pipeline.feed import Feed
+from roughcount.pipeline.pipeline import Pipeline
 from roughcount.pipeline.store import Store
 from roughcount.pipeline.summary import roll_up
 from roughcount.pipeline.threads import side_by_side
@@ -60,14 +63,16 @@ class _CameraLog:
         settings = replace(camera.settings, duration=duration)
         self._state: dict[str, Any] = {"fault": None, "above": [], "day": None, "lines": {}}
         self._state |= store.states().get(camera.name, {})
-        self._state |= {"every": settings.every, "limits": dict(settings.limits)}
-        self._feed = Feed(camera.name, camera.model, settings)
-        self._feed.timeline.fault = self._state["fault"]
-        self._feed.timeline.alarms.above = set(self._state["above"]) & set(settings.limits)
+        limits = {name: limit.levels[0] for name, limit in settings.limits.items()}
+        self._state |= {"every": settings.every, "limits": limits}
+        alarms = Alarms(settings.limits, settings.hold, dict.fromkeys(self._state["above"], 1))
+        self._timeline = Timeline(settings.every, alarms, self._state["fault"])
+        self._pipeline = Pipeline(camera.model, settings, progress=progress)
         self._since_start: dict[str, Crossings] = {}
 
     def rows(self, stop: threading.Event) -> Generator[tuple[Record, dict[str, Any]], None, None]:
-        with closing(self._feed.live(self._camera.source, stop)) as estimates:
+        rows = self._pipeline.watch(self._camera.name, self._camera.source, stop, self._timeline)
+        with closing(rows) as estimates:
             for estimate in map(self._with_days_totals, estimates):
                 record = self._keep(estimate)
                 self._tell(estimate)
@@ -79,19 +84,21 @@ class _CameraLog:
         so_far = self._state["lines"] if day == self._state["day"] else {}
         totals = {}
         for name, now in estimate.lines.items():
-            ways = zip(
-                so_far.get(name, (0, 0)), now, self._since_start.get(name, (0, 0)), strict=True
-            )
-            totals[name] = Crossings(*(kept + (new - old) for kept, new, old in ways))
+            kept, old = so_far.get(name, (0, 0)), self._since_start.get(name, (0, 0))
+            ways = np.nan_to_num([kept[:2], now[:2], old[:2]])
+            totals[name] = Crossings(*(ways[0] + ways[1] - ways[2]).tolist())
         self._since_start = dict(estimate.lines)
         self._state |= {"day": day, "lines": totals}
         return replace(estimate, lines=totals)
 
     def _keep(self, estimate: Estimate) -> Record:
         assert estimate.clock is not None
-        name, store, timeline = self._camera.name, self._store, self._feed.timeline
+        name, store, timeline = self._camera.name, self._store, self._timeline
         record, time = estimate.to_dict(), estimate.clock.timestamp()
-        self._state |= {"fault": timeline.fault, "above": sorted(timeline.alarms.above)}
+        self._state |= {
+            "fault": timeline.fault,
+            "above": [n for n, on in timeline.alarms.levels.items() if on],
+        }
         quarter = QUARTER * int(time // QUARTER)
         with store.transaction():
             store.set_state(name, self._state)
