@@ -16,9 +16,18 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support.commands import wait_for
 
+from roughcount.project.file_state import id_of
+
+LAPTOP, PHONE = (1280, 720), (375, 640)
 _PATIENCE = 120
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-_KEYS = {"Enter": "\ue007", "Escape": "\ue00c"}
+_KEYS = {
+    "Enter": "\ue007",
+    "Escape": "\ue00c",
+    "Tab": "\ue004",
+    "ArrowRight": "\ue014",
+    "ArrowDown": "\ue015",
+}
 _WATCH_FOR_FAULTS = """() => {
   window.faults = [];
   addEventListener("error", (event) => faults.push(event.message));
@@ -82,6 +91,10 @@ class Tab:
         self.click(selector)
         return self._downloaded(name).read_text(encoding="utf-8")
 
+    def touch(self, *paths, hold=0):
+        """Each path is one finger's places on the screen, from its first touch to its last."""
+        pytest.skip("needs Chromium's touch events")
+
     def faults(self):
         return self.js("() => window.faults ?? []")
 
@@ -108,6 +121,16 @@ class _ChromiumTab(Tab):
     def keys(self, *keys):
         for key in keys:
             self._page.keyboard.press(key)
+
+    def touch(self, *paths, hold=0):
+        session = self._page.context.new_cdp_session(self._page)
+        session.send("Emulation.setTouchEmulationEnabled", {"enabled": True, "maxTouchPoints": 2})
+        for step, places in enumerate([*zip(*paths, strict=True), ()]):
+            kind = "touchEnd" if not places else "touchMove" if step else "touchStart"
+            points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(places)]
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            if hold and not step:  # On the page's own clock, which lags on a busy machine.
+                self.js("(ms) => new Promise((done) => setTimeout(done, ms))", 1000 * hold)
 
     def upload(self, selector, *paths):
         self._page.set_input_files(selector, paths)
@@ -232,3 +255,18 @@ def firefox(folder):
     finally:
         process.terminate()
         process.wait()
+
+
+def counted(server, name):
+    server.api.count(name)
+    return f"#count/{id_of(name)}"
+
+
+def outline(tab, tool, *corners):
+    tab.click(tool)
+    for corner in corners:
+        tab.click("#canvas", *corner)
+
+
+def settled(tab):
+    tab.until("() => !document.querySelector('[aria-busy=true]')")

@@ -72,7 +72,9 @@ class Api(TestClient):
         return self.put(f"/api/files/{id_of(name)}/marks", json=body)
 
     def csv(self, *names):
-        return rows_of(self.act("files/counts.csv", *names).text)
+        """Of these files, or of all that were asked for."""
+        asked = [x["name"] for x in self.listed().values() if x["state"] != "offered"]
+        return rows_of(self.act("files/counts.csv", *(names or asked)).text)
 
     def guess(self, photo, text, count=False):
         return self.put("/api/guess", json={"photo": photo, "guess": text, "count": count})

@@ -1,9 +1,11 @@
 import threading
+from contextlib import ExitStack
 
 import pytest
+from support import browsers
 from support.bases import write_base
 from support.ink import save_squares
-from support.served import serving
+from support.served import Server, serving
 
 from roughcount.counting.model import Model
 from roughcount.project import home
@@ -46,3 +48,37 @@ def gate(monkeypatch):
     gate.open = lambda: gate.release(10_000)
     yield gate
     gate.open()
+
+
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)]
+)
+def browser(request, tmp_path_factory):
+    with getattr(browsers, request.param)(tmp_path_factory.mktemp("browser")) as visitor:
+        yield visitor
+
+
+@pytest.fixture
+def serve(ink_model, base):
+    with ExitStack() as stack:
+
+        def start(folder, model=ink_model, token=None):
+            server = Server(folder, model, base, token)
+            stack.callback(server.stop)
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def visit(serve, browser):
+    tabs = []
+
+    def open_tab(server, place="", size=browsers.LAPTOP):
+        tabs.append(new_tab(size))
+        tabs[-1].goto(server.address + place)
+        return tabs[-1]
+
+    with browser() as new_tab:
+        yield open_tab
+        assert [fault for tab in tabs for fault in tab.faults()] == []

@@ -108,7 +108,10 @@ def test_nothing_outside_the_folder_is_served(client, folder):
 
 
 def test_the_odd_photo_comes_early_and_no_count_comes_with_it(client):
-    assert client.get("/api/library").json()["photos"][1] == {"name": "sub/=c.png", "guess": None}
+    lesson = wait_for(lambda: not (found := client.lesson())["busy"] and found)
+    photos = client.get("/api/library").json()["photos"]
+    assert {"name": "sub/=c.png", "guess": None} in photos[:2]
+    assert [each["name"] for each in photos] == [each["name"] for each in lesson["next"]]
 
 
 def test_guesses_go_into_an_ordinary_table(client, folder):
@@ -157,10 +160,10 @@ def test_what_a_program_sends_is_not_kept_or_listed_but_its_count_is(
 
 
 def test_many_uploads_at_once_are_counted_one_at_a_time(client, folder, monkeypatch):
-    decoded, most, read, finish = [], [], Model.read, Model.finish
+    decoded, most, read, finish = [], [], Model.read, Model.estimate
     monkeypatch.setattr(Model, "read", lambda *a: decoded.append(1) or read(*a))
     monkeypatch.setattr(
-        Model, "finish", lambda *a: (most.append(len(decoded)), decoded.pop(), finish(*a))[2]
+        Model, "estimate", lambda *a: (most.append(len(decoded)), decoded.pop(), finish(*a))[2]
     )
     with ThreadPoolExecutor(32) as pool:
         answers = list(pool.map(upload, [client] * 32, [folder / "a.png", folder / "b.png"] * 16))

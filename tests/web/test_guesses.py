@@ -68,7 +68,7 @@ def test_guesses_that_a_stale_sheet_overwrote_are_shown_and_put_back(folder, ink
         stale = (folder / TABLE).read_text()
         for name in ("a.png", "b.png", "-d.png"):
             api.guess(name, "20")
-    (folder / TABLE).write_text(stale.replace("b.png,1,1", "b.png,33,33"))
+    (folder / TABLE).write_text(stale.replace("b.png,1", "b.png,33"))
     with serving(folder, ink_model, base) as api:
         assert missing(api) == {"a.png": "20", "-d.png": "20"}
         api.post("/api/table/restore")

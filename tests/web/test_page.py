@@ -1,76 +1,23 @@
 """The page in a real browser, against a real server."""
 
 import threading
-from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
-import pytest
-from support import browsers
 from support.bases import BLUE, RED, guessed, scenes, table_of
+from support.browsers import PHONE, counted, outline
 from support.commands import wait_for
 from support.crowds import ground
 from support.ink import save_squares, squares, write_ink_model
-from support.served import TABLE, Server, box, rows_of, saved
+from support.served import TABLE, box, rows_of, saved
 from support.videos import write_video
 
 from roughcount.pipeline.store import Store
-from roughcount.project.file_state import id_of
 from roughcount.project.guesses import Guesses
 
 HOSTILE = "<img src=x onerror=faults.push('run')>.png"
-LAPTOP, PHONE = (1280, 720), (375, 640)
 TOKEN = "a-token-for-the-test"
 VALUES = "#results .value"
-
-
-@pytest.fixture(
-    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)]
-)
-def browser(request, tmp_path_factory):
-    with getattr(browsers, request.param)(tmp_path_factory.mktemp("browser")) as visitor:
-        yield visitor
-
-
-@pytest.fixture
-def serve(ink_model, base):
-    with ExitStack() as stack:
-
-        def start(folder, model=ink_model, token=None):
-            server = Server(folder, model, base, token)
-            stack.callback(server.stop)
-            return server
-
-        yield start
-
-
-@pytest.fixture
-def visit(serve, browser):
-    tabs = []
-
-    def open_tab(server, place="", size=LAPTOP):
-        tabs.append(new_tab(size))
-        tabs[-1].goto(server.address + place)
-        return tabs[-1]
-
-    with browser() as new_tab:
-        yield open_tab
-        assert [fault for tab in tabs for fault in tab.faults()] == []
-
-
-def counted(server, name):
-    server.api.count(name)
-    return f"#count/{id_of(name)}"
-
-
-def outline(tab, tool, *corners):
-    tab.click(tool)
-    for corner in corners:
-        tab.click("#canvas", *corner)
-
-
-def settled(tab):
-    tab.until("() => !document.querySelector('[aria-busy=true]')")
 
 
 def test_uploads_zones_and_marks_outlive_a_reload_and_a_restart(serve, visit, tmp_path):
@@ -140,7 +87,7 @@ def test_two_tabs_show_one_truth(serve, visit, folder):
     one.front()
     one.shows("#model", "roughcount-model-1")
     one.shows(VALUES, "–", "4", "–", "–")
-    [row] = rows_of(one.download("#download", "counts.csv"))
+    row = rows_of(one.download("#download", "counts.csv"))[0]
     assert (round(float(row["count"])), row["model"]) == (4, "roughcount-model-1")
 
     # A tab that is behind cannot overwrite what it has not seen.
@@ -222,7 +169,7 @@ def test_a_dropped_folder_is_counted(serve, visit, folder):
       dispatchEvent(Object.assign(new Event("drop"), {dataTransfer: {types: ["Files"], items}}));
     }"""  # noqa: E501
     tab.js(drop, list((folder / "a.png").read_bytes()))
-    tab.shows("#message span", "Skipped 1 file .* day/notes.txt.")
+    tab.shows("#message span", "1 file could not be added:\nday/notes.txt: not a photo or video")
     tab.shows(VALUES, "10", "10")
     tab.shows("#results .label small", "day", "day/b")
 

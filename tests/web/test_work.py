@@ -4,8 +4,10 @@ import io
 import json
 import os
 import shutil
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +25,7 @@ import roughcount
 from roughcount.counting.scale import TaughtScale
 from roughcount.errors import RoughcountError
 from roughcount.inputs.discovery import is_junk
+from roughcount.inputs.label_table import read_labels
 from roughcount.pipeline.store import Store
 from roughcount.project import home
 from roughcount.project.file_state import id_of
@@ -60,6 +63,33 @@ def test_all_work_outlives_a_restart_and_a_move_of_the_folder(folder, ink_model,
         ("a.png", "10.0", "10.0", ""),
         ("b.png", "3", "", "yes"),
     ]
+
+
+def test_a_folder_that_release_0_4_0_served_opens_whole(tmp_path, gate):
+    with zipfile.ZipFile(Path(__file__).with_name("served-0.4.0.zip")) as archive:
+        archive.extractall(folder := tmp_path / "old")
+    for path in folder.rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    then = rows_of((folder / "counts.csv").read_text())
+    with serving(folder) as api:  # The gate is shut, so nothing is counted again.
+        assert [{x: row[x] for x in then[0]} for row in api.csv()] == then
+        assert [(x["name"], x["area"]) for x in api.file("a.png")["shapes"]] == [
+            ("left", 4),
+            ("poster", None),
+        ]
+        assert saved(folder) == {"b.png": [(3, 3, True)], "c.png": [(10, 14, False)]}
+        [total] = api.get("/api/files").json()["totals"]
+        assert "About 190" in api.get(f"/api/totals/{total['id']}/report.html").text
+
+        api.draw("walk.mp4", None, {"door": {"points": [[160, 0], [160, 192]]}})
+        assert api.file("walk.mp4")["crossed"]["door"]["in"] == 13.479
+        api.mark("b.png", THREE)
+        assert list(saved(folder)) == ["c.png"]
+        gate.open()
+        api.act("files/count", "walk.mp4", every=2)
+        api.settle()
+    with serving(folder) as api:
+        assert (api.file("walk.mp4")["rows"], len(api.file("walk.mp4")["shapes"])) == (2, 1)
 
 
 def test_a_new_model_option_wins_and_a_model_that_has_gone_is_reported(folder, ink_model, base):
@@ -209,6 +239,8 @@ def test_a_checked_count_is_in_the_csv_and_is_an_exact_label(api, folder):
     assert saved(folder)["a.png"] == [(5, 5, False), (3, 3, True)]
     assert len(rows_of(api.get(f"/api/files/{id_of('a.png')}/marks.csv").text)) == 3
     assert api.get(f"/api/files/{id_of('a.png')}/marked.jpg").is_success
+    [photo] = read_labels([folder / TABLE])
+    assert [[x, y] for x, y, _ in photo.labels[1].points] == THREE
     api.mark("a.png", None)
     assert (api.csv()[0]["count"], saved(folder)["a.png"]) == ("10.0", [(5, 5, False)])
 
@@ -230,6 +262,26 @@ def test_marks_stay_on_a_copied_photo_and_go_with_a_replaced_one(api, folder):
     save_squares(folder / "b.png", 40)
     api.count("a.png")
     assert [counts(api)[name] for name in ("a.png", "b.png")] == [3, 40]
+
+
+@pytest.mark.parametrize("way", ["replace", "uncover", "forget", "delete all work"])
+def test_an_exact_label_goes_with_its_check_and_the_user_s_own_comes_back(api, folder, way):
+    (folder / TABLE).write_text("image,count,exact\nb.png,9,yes\n-d.png,7,no\n")
+    for name in ("a.png", "b.png"):
+        api.mark(name, THREE, checked=True)
+    assert [saved(folder)[name] for name in ("a.png", "b.png")] == [[(3, 3, True)]] * 2
+    for name in ("a.png", "b.png"):
+        if way == "replace":
+            save_squares(folder / name, 40)
+            api.lesson()
+        elif way == "uncover":
+            api.draw(name, TOP_OUT)
+            api.draw(name)
+        elif way == "forget":
+            api.act("files/remove", name)
+        else:
+            api.delete("/api/kept/work")
+    assert saved(folder) == {"b.png": [(9, 9, True)], "-d.png": [(7, 7, False)]}
 
 
 def test_uploads_are_shown_where_they_are_kept_and_deleted_on_request(api, folder):
@@ -319,14 +371,14 @@ def test_a_total_is_the_library_s_and_is_kept_with_its_report(folder, ink, ink_m
         assert api.get(f"/api/totals/{joined['id']}/0.jpg").status_code == 404
 
 
-def test_a_mosaic_gives_files_for_a_gis_with_the_checked_marks(api, folder):
+def test_a_mosaic_gives_files_for_a_gis_with_the_corrected_marks(api, folder):
     write_tiff(folder / "map.tif", np.array(squares(20)))
     api.count("map.tif")
-    api.mark("map.tif", THREE, checked=True)
+    api.mark("map.tif", THREE)
     marks = api.get(f"/api/files/{id_of('map.tif')}/marks.geojson").json()["features"]
     assert [list(each["properties"].values()) for each in marks] == THREE
     density = api.get(f"/api/files/{id_of('map.tif')}/density.tif").content
-    assert np.sum(Image.open(io.BytesIO(density))) == pytest.approx(20)
+    assert np.sum(Image.open(io.BytesIO(density))) == 3
 
 
 def test_snapshots_are_summarised_by_the_hour(api, folder):

@@ -39,11 +39,15 @@ _TASK = "active learning"
 class ActiveLearner:
     """It works only after `status` was asked for, and on the quick `base` alone."""
 
-    def __init__(self, catalogue: Catalogue, tasks: TaskRunner, guesses: Guesses, base: ModelSource) -> None:
+    def __init__(
+        self, catalogue: Catalogue, tasks: TaskRunner, guesses: Guesses, base: ModelSource
+    ) -> None:
         self._catalogue, self._guesses, self._source = catalogue, guesses, base
         self._tasks, self._cache = tasks, catalogue.home.encoded
         kept = catalogue.store.note("curve") or {}
-        self._points: dict[str, CurvePoint | str] = {key: CurvePoint(**each) for key, each in kept.items()}
+        self._points: dict[str, CurvePoint | str] = {
+            key: CurvePoint(**each) for key, each in kept.items()
+        }
         """By the labels so far: the point, or why they cannot be fitted."""
         self._looks: dict[tuple[str, str], Look | None] = {}
         self._examples: dict[tuple[Path, str], Example] = {}
@@ -71,12 +75,15 @@ class ActiveLearner:
     def to_ask(self) -> list[FileState]:
         """Photos without a label, the most instructive first as far as they have been looked at."""
         labelled = self._guesses.table().labels
-        looks = {each: self._looks.get(_version(each)) for each in self._compared()}
-        seen = {each: look for each, look in looks.items() if look is not None}
-        others = [each for each in seen if each.id not in labelled]
-        guessed = [look for each, look in seen.items() if each.id in labelled]
-        order = most_instructive(guessed, [seen[each] for each in others], _SUGGESTED)
-        best = [others[index] for index in order]
+        seen = [
+            (x, look)
+            for x in self._compared()
+            if (look := self._looks.get(_version(x))) is not None
+        ]
+        others = [(file, look) for file, look in seen if file.id not in labelled]
+        guessed = [look for file, look in seen if file.id in labelled]
+        order = most_instructive(guessed, [look for _, look in others], _SUGGESTED)
+        best = [others[index][0] for index in order]
         # A photo that has been looked at without result cannot be read.
         rest = [x for x in _spread(self._photos()) if self._looks.get(_version(x), 0) is not None]
         return list({x.id: x for x in best + rest if x.id not in labelled}.values())

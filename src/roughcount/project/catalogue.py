@@ -12,8 +12,8 @@ from roughcount.counting.card import fingerprint
 from roughcount.inputs.discovery import Kind, discover, natural_key
 from roughcount.outputs.heatmaps import DENSITY_MARK, MARK
 from roughcount.pipeline.store import Store
-from roughcount.project.file_state import FileState, id_of, new_file, stamp_of
 from roughcount.project.errors import Missing
+from roughcount.project.file_state import FileState, id_of, new_file, stamp_of
 from roughcount.project.home import Home
 
 MOST_FILES = 50_000

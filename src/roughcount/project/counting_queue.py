@@ -25,7 +25,12 @@ class CountingQueue:
     """A video gives way between two frames to any photo that is waiting."""
 
     def __init__(
-        self, catalogue: Catalogue, tasks: TaskRunner, models: Models, drawings: Drawings, pictures: Pictures
+        self,
+        catalogue: Catalogue,
+        tasks: TaskRunner,
+        models: Models,
+        drawings: Drawings,
+        pictures: Pictures,
     ) -> None:
         self._catalogue, self._models = catalogue, models
         self._drawings, self._pictures = drawings, pictures
@@ -99,7 +104,11 @@ class CountingQueue:
                 self._catalogue.home.path(file.name).unlink()
         with self._catalogue.lock:
             if now := self._now(file):
-                done = now.but(state="done", error=problem and self._titled(file, problem), needs_scale=needs_scale)
+                done = now.but(
+                    state="done",
+                    error=problem and self._titled(file, problem),
+                    needs_scale=needs_scale,
+                )
                 try:
                     self._catalogue.put(done)
                 except RoughcountError as error:

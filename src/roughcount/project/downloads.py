@@ -34,7 +34,9 @@ def marked_picture(project: Project, key: str, row: int, corrected: bool) -> byt
             layer.outlines(estimate.outlines, {})
         layer.marks(estimate.points, np.ones(number := len(estimate.points), bool))
         layer.caption(
-            f"{number:,}, checked mark by mark" if file.is_checked else f"{number:,} marks, not checked"
+            f"{number:,}, checked mark by mark"
+            if file.is_checked
+            else f"{number:,} marks, not checked"
         )
         drawn = layer.image
     else:
@@ -48,7 +50,9 @@ def marks_csv(project: Project, key: str) -> str:
     file, estimate, _ = _as_shown(project, key, 0, corrected=True)
     rows: list[tuple[object, ...]] = [("image", "x", "y", *["class"] * bool(estimate.classes))]
     for name, own in (estimate.classes or {"": estimate}).items():
-        rows += [(file.name, *point, *[name] * bool(name)) for point in own.points.round(1).tolist()]
+        rows += [
+            (file.name, *point, *[name] * bool(name)) for point in own.points.round(1).tolist()
+        ]
     return "".join(map(csv_line, rows))
 
 
@@ -85,7 +89,9 @@ def summary_file(summary: Summary, by: str, as_page: bool) -> str:
     return summary_html(summary.periods("hour"), rows, by) if as_page else summary_csv(rows)
 
 
-def _written(project: Project, write: Callable[[Estimate, Path], None], estimate: Estimate) -> bytes:
+def _written(
+    project: Project, write: Callable[[Estimate, Path], None], estimate: Estimate
+) -> bytes:
     with tempfile.TemporaryDirectory(dir=project.home.hidden) as folder:
         write(estimate, target := Path(folder, "map"))
         return target.read_bytes()

@@ -11,8 +11,8 @@ from roughcount.analysis.zoning import same_shape
 from roughcount.errors import InputError
 from roughcount.inputs.zones import Zones, zones_in
 from roughcount.project.catalogue import Catalogue
-from roughcount.project.file_state import FileState
 from roughcount.project.errors import Outdated
+from roughcount.project.file_state import FileState
 from roughcount.project.pictures import Pictures
 from roughcount.project.shapes import Shape, shapes_of
 

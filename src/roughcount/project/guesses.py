@@ -12,8 +12,8 @@ from roughcount.errors import InputError, RoughcountError
 from roughcount.inputs.tables.editor import LabelEditor
 from roughcount.inputs.typed_counts import format_number, parse_count
 from roughcount.project.catalogue import Catalogue
-from roughcount.project.file_state import FileState, id_of, stamp_of
 from roughcount.project.errors import Outdated
+from roughcount.project.file_state import FileState, id_of, stamp_of
 
 _JOURNAL = "guesses"
 
@@ -217,7 +217,11 @@ class Guesses:
             {"row": row, "cells": editor.rows[row], "problem": self._home.relative(problem)}
             for row, problem in sorted(problems.items())
         ]
-        return GuessTable(usable, labels, bad_rows)
+        listed = self._catalogue.listed() if problems else []
+        unreadable = frozenset(
+            x.id for x in listed if editor.has_unreadable_row(self._path(x.name))
+        )
+        return GuessTable(usable, labels, bad_rows, unreadable)
 
     def _file_at(self, path: Path) -> FileState | None:
         names = [path.relative_to(x).as_posix() for x in self._home.roots if path.is_relative_to(x)]
@@ -235,8 +239,7 @@ def as_typed(label: Label) -> str:
 
 def label_of(file: FileState) -> Label:
     """Of a checked photo."""
-    points = tuple(Point(x, y) for x, y in file.marks.points) if file.marks else ()
-    return Label(len(points), len(points), exact=True, points=points)
+    return Label.of_points([Point(x, y) for x, y in file.marks.points] if file.marks else [])
 
 
 def _label(typed: dict[str, Any]) -> Label:

@@ -7,8 +7,8 @@ from roughcount.counting.card import fingerprint
 from roughcount.errors import InputError
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.drawings import Drawings
-from roughcount.project.file_state import Marks
 from roughcount.project.errors import Outdated
+from roughcount.project.file_state import Marks
 from roughcount.project.guesses import Guesses, label_of
 from roughcount.project.pictures import Pictures
 

@@ -13,8 +13,11 @@ from roughcount.counting.folder import FAST_NAME
 from roughcount.inputs.photos import check_photo
 from roughcount.inputs.typed_counts import parse_guess
 from roughcount.pipeline.store import Store
+from roughcount.project.active_learner import ActiveLearner
 from roughcount.project.catalogue import Catalogue
+from roughcount.project.counting_queue import CountingQueue
 from roughcount.project.drawings import Drawings
+from roughcount.project.errors import Busy
 from roughcount.project.file_state import FileState
 from roughcount.project.guesses import Guesses
 from roughcount.project.home import FRAMES, claimed_home
@@ -22,14 +25,11 @@ from roughcount.project.marking import Marking
 from roughcount.project.models import Models
 from roughcount.project.pictures import Pictures
 from roughcount.project.results import Results
-from roughcount.project.errors import Busy
 from roughcount.project.tasks import TaskRunner
 from roughcount.project.totals import Totals
 from roughcount.project.trainer import Trainer
-from roughcount.project.active_learner import ActiveLearner
 from roughcount.project.uploads import Uploads
 from roughcount.project.watched import Watched
-from roughcount.project.counting_queue import CountingQueue
 
 MOST_SENT_BYTES = 1_000_000_000
 Deletable = Literal["uploads", "frames", "work"]
@@ -51,10 +51,15 @@ def open_project(
 
 class Project:
     def __init__(
-        self, catalogue: Catalogue, tasks: TaskRunner, model: str | None, watched: Watched, base: str | None
+        self,
+        catalogue: Catalogue,
+        tasks: TaskRunner,
+        model: str | None,
+        watched: Watched,
+        base: str | None,
     ) -> None:
         self.catalogue, self.home, self.watched = catalogue, catalogue.home, watched
-        self.uploads = Uploads(catalogue)
+        self.tasks, self.uploads = tasks, Uploads(catalogue)
         catalogue.scan()
         self.models = Models(catalogue, model)
         self.pictures = Pictures(catalogue)

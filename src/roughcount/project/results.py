@@ -14,8 +14,8 @@ from roughcount.pipeline.pipeline import rezoned
 from roughcount.pipeline.settings import AnyZones, Settings
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.drawings import Drawings
-from roughcount.project.file_state import FileState
 from roughcount.project.errors import Missing
+from roughcount.project.file_state import FileState
 
 _MOST_REMEMBERED = 2000
 

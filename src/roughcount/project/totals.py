@@ -15,8 +15,8 @@ from roughcount.files import write_text
 from roughcount.outputs.total_text import caveats, group_title, picture_rows
 from roughcount.pipeline.counter import Counter
 from roughcount.project.catalogue import Catalogue
-from roughcount.project.file_state import FileState
 from roughcount.project.errors import Missing
+from roughcount.project.file_state import FileState
 from roughcount.project.models import Models
 from roughcount.project.tasks import Task, TaskRunner
 
@@ -85,8 +85,8 @@ class Totals:
 
     def showing(self, files: Sequence[FileState]) -> list[str]:
         """The totals whose reports hold pictures of these files."""
-        files = {each.id for each in files}
-        return [each["id"] for each in self.listed() if files.intersection(each["files"])]
+        keys = {each.id for each in files}
+        return [each["id"] for each in self.listed() if keys.intersection(each["files"])]
 
     def _make(
         self,

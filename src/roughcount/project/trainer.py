@@ -49,7 +49,9 @@ class Trainer:
             status = {"state": "running", "stage": task.stage, "fraction": task.fraction}
         else:
             status = self._store.note("training") or {"state": "idle"}
-        return status | {"subject": self._store.note("subject") or self._models.current.card.subject}
+        return status | {
+            "subject": self._store.note("subject") or self._models.current.card.subject
+        }
 
     def start(self, minutes: float | None, from_current: bool, subject: str | None) -> None:
         """It learns from the rows that can be used, as they are now."""
@@ -102,7 +104,9 @@ class Trainer:
         if "comparison" in said:
             self._keep("training", self._outcome(said, Path(order["options"]["output"]), old))
         elif not task.cancelled:
-            self._fail(said.get("error", "Training stopped unexpectedly. The terminal may say why."))
+            self._fail(
+                said.get("error", "Training stopped unexpectedly. The terminal may say why.")
+            )
 
     def _outcome(self, said: dict[str, Any], output: Path, old: str) -> dict[str, Any]:
         self._keep(_held_out_note(output), said["held_out"])

@@ -25,7 +25,14 @@ from roughcount.web.views import camera_views
 # Windows takes this from its registry, where it is often wrong, and browsers then refuse modules.
 mimetypes.add_type("text/javascript", ".js")
 
-_STATUS = {Missing: 404, Outdated: 409, Busy: 409, OSError: 500, RoughcountError: 422, ClientDisconnect: 422}
+_STATUS = {
+    Missing: 404,
+    Outdated: 409,
+    Busy: 409,
+    OSError: 500,
+    RoughcountError: 422,
+    ClientDisconnect: 422,
+}
 
 
 class ModelChoice(BaseModel):

@@ -15,8 +15,8 @@ from roughcount.core.estimate import Estimate
 from roughcount.errors import InputError
 from roughcount.pipeline.settings import load_zones
 from roughcount.project.downloads import chart
-from roughcount.project.file_state import FileState
 from roughcount.project.errors import Missing
+from roughcount.project.file_state import FileState
 from roughcount.project.project import Project
 from roughcount.project.results import as_csv
 from roughcount.web.exchange import FILE_BODY, counted, csv_file, heat_png, receive

@@ -10,8 +10,8 @@ from starlette.concurrency import run_in_threadpool
 
 from roughcount.counting.scale import Scale
 from roughcount.inputs.zones import parse_json
-from roughcount.project.file_state import FileState
 from roughcount.project.errors import Missing
+from roughcount.project.file_state import FileState
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
 from roughcount.project.shapes import Sketch
@@ -116,7 +116,9 @@ def file_routes(project: Project) -> APIRouter:
         return heat_png(estimate, project.pictures.picture(file, row))
 
     @router.put("/files/{id}/zones", openapi_extra=FILE_BODY)
-    async def draw(request: Request, id: str, replaces: str = "", name: str = "This") -> dict[str, Any]:
+    async def draw(
+        request: Request, id: str, replaces: str = "", name: str = "This"
+    ) -> dict[str, Any]:
         """The body is a zones file, and `replaces` the file's `drawing` before this one."""
         content = parse_json(await request.body(), name)
         drawing = await run_in_threadpool(project.draw, id, content, replaces or None, name, {})

@@ -45,7 +45,7 @@ def teach_routes(project: Project) -> APIRouter:
 
     @router.get("/library")
     def list_library() -> dict[str, Any]:
-        """The folder's photos, in the order to ask about them and each with its guess, and its videos."""
+        """The folder's videos, and its photos with their guesses in the order to ask about them."""
         catalogue.scan()
         table = guesses.table()
         return {

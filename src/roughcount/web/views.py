@@ -5,11 +5,11 @@ from typing import Any
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record, parts
 from roughcount.core.text import count_and_range
+from roughcount.project.active_learner import FEWEST_GUESSES
 from roughcount.project.file_state import FileState
 from roughcount.project.guesses import as_typed
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
-from roughcount.project.active_learner import FEWEST_GUESSES
 
 _CHART_POINTS = 500
 _MOST_BAD_ROWS = 50
