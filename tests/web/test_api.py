@@ -131,7 +131,7 @@ def test_edits_made_in_a_spreadsheet_survive_the_next_guess(client, folder):
     table.write_text("image;low;high;notes\r\na.png;5;6;früh, Regen\r\n", encoding="cp1252")
     guess(client, "b.png", "8")
     assert saved(folder) == {"a.png": [(5, 6, False)], "b.png": [(8, 8, False)]}
-    assert "früh, Regen" in table.read_text(encoding="utf-8")
+    assert "früh, Regen" in table.read_text(encoding="cp1252")
 
 
 def test_frames_of_a_video_become_photos_to_guess_at(client, folder):

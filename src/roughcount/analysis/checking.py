@@ -29,9 +29,8 @@ def with_marks(estimate: Estimate, marks: Marks, zones: Zones | None) -> Estimat
     """The estimate with these marks, and with a map that holds one for each of them."""
     size = estimate.map.size
     points = counted_marks(marks, size, zones)
-    cells = np.histogram2d(
-        points[:, 1], points[:, 0], estimate.map.shape, [(0, size[1]), (0, size[0])]
-    )[0]
+    bounds = [(0, size[1]), (0, size[0])]
+    cells = np.histogram2d(points[:, 1], points[:, 0], estimate.map.shape, bounds)[0]
     count_map = CountMap(cells.astype(np.float32), size)
     return replace(estimate, map=count_map, marks=points, interval=Interval())
 
