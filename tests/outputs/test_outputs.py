@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.ink import SIZE, squares
 
-from roughcount.core.drawing import heat_layer
+from roughcount.core.heat import heat_layer
 from roughcount.core.text import rounded, running_time
 from roughcount.outputs.charts import COLOURS
 from roughcount.outputs.rows import Table, csv_line

@@ -1,19 +1,22 @@
-"""Counts per zone: each cell of the map is shared out by area."""
+"""Counts and densities per zone: each cell of the map is shared out by area."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from roughcount.analysis.density import Plan, has_plan
 from roughcount.core.drawing import Outlines
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import ZoneCount
+from roughcount.core.ground import Ground
+from roughcount.core.interval import Measure
 from roughcount.errors import InputError
 from roughcount.inputs.zones import Zones
 
@@ -28,45 +31,60 @@ _Shares = tuple[tuple[slice, slice], NDArray[np.float64]]
 """The block of cells that a shape reaches, and how much of each it covers."""
 
 
+class Area(NamedTuple):
+    """The part of a zone that its density is of."""
+
+    outline: BaseGeometry
+    """In the pixels that the zones were drawn on."""
+    m2: float | None
+    too_far: bool = False
+    """Some of the zone was left out."""
+
+
 def same_shape(drawn: tuple[float, float], picture: tuple[float, float]) -> bool:
     return abs(picture[0] / picture[1] * drawn[1] / drawn[0] - 1) <= _SHAPE_TOLERANCE
+
+
+def areas(zones: Zones) -> Mapping[str, Area]:
+    """Of each zone that is not excluded."""
+    return _in_pixels(zones, zones.fitted_ground).areas
 
 
 class Zoning:
     def __init__(self, zones: "Zones | MapZones") -> None:
         self._zones = zones
         self._hidden = frozenset(name for name, zone in zones.zones.items() if zone.exclude)
-        self._on_picture = self._in_pixels(zones) if isinstance(zones, Zones) else None
+        on_picture = isinstance(zones, Zones) and _in_pixels(zones, zones.fitted_ground)
+        self._on_picture = on_picture or None
 
     def apply(self, estimate: Estimate) -> Estimate:
-        """The estimate without its excluded zones, and with the count of each other zone."""
+        """The estimate without its excluded zones, and with what each other zone holds."""
         if not estimate.counted:
             unknown = ZoneCount(math.nan, math.nan, math.nan)
             zones = {name: unknown for name in self._zones.zones if name not in self._hidden}
             drawn = self._on_picture.drawn if self._on_picture else None
             return replace(estimate, zones=zones, outlines=drawn)
         try:
-            return (self._on_picture or self._on_map(estimate)).apply(estimate)
+            return self._placed(estimate).apply(estimate)
         except InputError as error:
             raise InputError(f"{estimate.path or 'the photo'}: {error}") from None
 
-    def _in_pixels(self, zones: Zones) -> "_Placed":
-        corners = {name: zone.points for name, zone in zones.zones.items()}
-        lines = {name: line.points for name, line in zones.lines.items()}
-        return _Placed(
-            {name: shapely.Polygon(points) for name, points in corners.items()},
-            Outlines(zones.size, corners, self._hidden, lines),
-            lambda name, _: zones.zones[name].area_m2,
-        )
+    def _placed(self, estimate: Estimate) -> "_Placed":
+        if not isinstance(self._zones, Zones):
+            return self._on_map(self._zones, estimate)
+        if (place := estimate.georeference) and not self._zones.ground:
+            across, down = np.multiply(place.metres, estimate.map.size) / self._zones.size
+            return _in_pixels(self._zones, Ground.from_above(self._zones.size, (across, down)))
+        assert self._on_picture
+        return self._on_picture
 
-    def _on_map(self, estimate: Estimate) -> "_Placed":
-        assert not isinstance(self._zones, Zones)
+    def _on_map(self, zones: "MapZones", estimate: Estimate) -> "_Placed":
         if (place := estimate.georeference) is None:
             raise InputError("GeoJSON zones need a georeferenced TIFF")
-        picture = shapely.box(0, 0, *estimate.map.size)
+        size = estimate.map.size
         outlines = {
-            name: shapely.intersection(shapely.make_valid(outline), picture)
-            for name, outline in self._zones.in_pixels(place).items()
+            name: shapely.intersection(shapely.make_valid(outline), shapely.box(0, 0, *size))
+            for name, outline in zones.in_pixels(place).items()
         }
         if not any(outline.area for outline in outlines.values()):
             raise InputError("none of the zones lies on it; GeoJSON has longitude before latitude")
@@ -76,11 +94,20 @@ class Zoning:
                 # A label drops the spaces that tell a zone's rings apart.
                 rings[key := name + " " * index] = shapely.get_coordinates(ring).tolist()
                 hidden |= {key} if name in self._hidden else set()
-        return _Placed(
-            outlines,
-            Outlines(estimate.map.size, rings, self._hidden | hidden, {}),
-            lambda _, outline: outline.area * place.resolution**2,
-        )
+        drawn = Outlines(size, rings, self._hidden | hidden, {})
+        return _Placed(outlines, drawn, Ground.from_above(size, place.metres), {})
+
+
+def _in_pixels(zones: Zones, ground: Ground | None) -> "_Placed":
+    corners = {name: zone.points for name, zone in zones.zones.items()}
+    lines = {name: line.points for name, line in zones.lines.items()}
+    hidden = frozenset(name for name, zone in zones.zones.items() if zone.exclude)
+    return _Placed(
+        {name: shapely.Polygon(points) for name, points in corners.items()},
+        Outlines(zones.size, corners, hidden, lines),
+        ground,
+        {name: zone.area_m2 for name, zone in zones.zones.items()},
+    )
 
 
 class _Placed:
@@ -90,17 +117,19 @@ class _Placed:
         self,
         outlines: dict[str, BaseGeometry],
         drawn: Outlines,
-        square_metres: Callable[[str, BaseGeometry], float | None],
+        ground: Ground | None,
+        typed_areas: Mapping[str, float | None],
     ) -> None:
-        self.drawn, self._square_metres = drawn, square_metres
+        self.drawn, self._ground = drawn, ground
         self._excluded = shapely.union_all([outlines[n] for n in outlines if n in drawn.excluded])
         self._counted = {
             name: outline.difference(self._excluded)
             for name, outline in outlines.items()
             if name not in drawn.excluded
         }
+        self.areas = {n: self._area(x, typed_areas.get(n)) for n, x in self._counted.items()}
         # A video asks for the same again and again, and a mosaic's would be too large to keep.
-        self._shares = lru_cache(maxsize=4 * (len(outlines) + 1))(self._shares_of)
+        self._grids = lru_cache(maxsize=4)(self._grid)
 
     def apply(self, estimate: Estimate) -> Estimate:
         (width, height), (drawn_width, drawn_height) = estimate.map.size, self.drawn.size
@@ -109,31 +138,75 @@ class _Placed:
                 f"the picture is {width} x {height}, but the zones were drawn on "
                 f"{drawn_width:g} x {drawn_height:g}, which is another shape"
             )
-        cells, shape = estimate.map.cells, estimate.map.shape
-        shares_of = self._shares if cells.size <= _MOST_REMEMBERED_CELLS else self._shares_of
+        small = estimate.map.cells.size <= _MOST_REMEMBERED_CELLS
+        grid = (self._grids if small else self._grid)(estimate.map.shape)
         zones = {}
         for name, outline in self._counted.items():
-            block, shares = shares_of(name, shape)
-            count, low, high = estimate.part(partial(_sum_over, block, shares))
-            area = self._square_metres(name, outline)
-            zones[name] = ZoneCount(count, low, high, count / area if area else None)
+            area, whole = self.areas[name], grid.measure(outline)
+            count = partial(
+                _zone_count, whole, grid.measure(area.outline) if area.too_far else None
+            )
+            classes = {key: count(area, each) for key, each in estimate.classes.items()}
+            zones[name] = replace(count(area, estimate), classes=classes or None)
 
-        kept, marks = np.ones(shape, np.float32), estimate.marks
-        block, shares = shares_of(None, shape)
-        kept[block] *= 1 - shares
-        if marks is not None:
+        if (marks := estimate.marks) is not None:
             x, y = (marks * np.divide(self.drawn.size, estimate.map.size)).T
             marks = marks[~shapely.contains_xy(self._excluded, x, y)]
-        return replace(estimate.masked(kept), marks=marks, zones=zones, outlines=self.drawn)
+        estimate = estimate.masked(grid.kept)
+        density = grid.plan.density(estimate) if grid.plan else None
+        return replace(estimate, marks=marks, zones=zones, outlines=self.drawn, density=density)
 
-    def _shares_of(self, name: str | None, shape: tuple[int, int]) -> _Shares:
-        scale = np.divide(shape[::-1], self.drawn.size)
-        outline = self._excluded if name is None else self._counted[name]
-        return _cell_shares(shapely.transform(outline, lambda points: points * scale), shape)
+    def _area(self, outline: BaseGeometry, typed: float | None) -> Area:
+        if typed or self._ground is None:
+            return Area(outline, typed)
+        near = outline.intersection(shapely.Polygon(self._ground.measured))
+        seen = outline.intersection(shapely.box(0, 0, *self.drawn.size))
+        m2 = shapely.transform(near, self._ground.to_metres).area
+        return Area(near, m2 or None, near.area < 0.999 * seen.area)
+
+    def _grid(self, shape: tuple[int, int]) -> "_Grid":
+        return _Grid(self.drawn.size, shape, self._excluded, self._ground)
 
 
-def _sum_over(block: tuple[slice, slice], shares: NDArray[np.float64], grid: NDArray[Any]) -> float:
-    return float((grid[block] * shares).sum())
+class _Grid:
+    """What the zones come to on count maps of one `shape`."""
+
+    def __init__(
+        self,
+        size: tuple[float, float],
+        shape: tuple[int, int],
+        excluded: BaseGeometry,
+        ground: Ground | None,
+    ) -> None:
+        self._scale, self._shape = np.divide(shape[::-1], size), shape
+        small = math.prod(shape) <= _MOST_REMEMBERED_CELLS
+        self._remembered = lru_cache(maxsize=None if small else 0)(self._shares)
+        self.kept = 1 - self._covered(excluded)
+        self.plan = None
+        if ground and has_plan(ground):
+            near = self._covered(shapely.Polygon(ground.measured)) > 0.5
+            self.plan = Plan(ground, self.kept, near) if near.any() else None
+
+    def measure(self, outline: BaseGeometry) -> Measure:
+        block, shares = self._remembered(outline)
+        return lambda grid: float((grid[block] * shares).sum())
+
+    def _covered(self, outline: BaseGeometry) -> NDArray[np.float32]:
+        block, shares = self._shares(outline)
+        (covered := np.zeros(self._shape, np.float32))[block] = shares
+        return covered
+
+    def _shares(self, outline: BaseGeometry) -> _Shares:
+        return _cell_shares(shapely.transform(outline, lambda xy: xy * self._scale), self._shape)
+
+
+def _zone_count(whole: Measure, near: Measure | None, area: Area, estimate: Estimate) -> ZoneCount:
+    count = estimate.part(whole)
+    fields: dict[str, Any] = {"too_far": area.too_far}
+    if area.m2:
+        per_m2, low, high = (each / area.m2 for each in (estimate.part(near) if near else count))
+        fields |= {"per_m2": per_m2, "per_m2_low": low, "per_m2_high": high, "area_m2": area.m2}
+    return ZoneCount(*count, **fields)
 
 
 def _cell_shares(outline: BaseGeometry, shape: tuple[int, int]) -> _Shares:

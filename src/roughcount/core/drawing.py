@@ -1,22 +1,30 @@
-"""Heat, marks, outlines and a caption, drawn on a clear layer to lay over a picture."""
+"""Heat, marks, outlines and words, drawn on a clear layer to lay over a picture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageDraw
 
 from roughcount.core.count_map import CountMap
 from roughcount.core.crossings import Crossings
+from roughcount.core.findings import Density, ZoneCount
+from roughcount.core.ground import PEAK_RADIUS
+from roughcount.core.heat import DENSITY_LEGEND, OPACITY, TOO_FAR, density_layer, heat_layer
+from roughcount.core.lettering import font, label
 from roughcount.core.line_drawing import draw_lines
+from roughcount.core.text import per_m2
 
-# Brighter is denser, so that the order survives grey printing and colour blindness.
-_RAMP = np.array([(60, 20, 130), (170, 40, 120), (240, 90, 50), (253, 190, 40), (255, 250, 190)])
-_OPACITY = 0.72
-# The top of the scale is at least this many per cell, so that a nearly empty map stays faint.
-_FAINTEST_PEAK = 0.25
+CLASS_COLOURS = (
+    *("#3fd4ff", "#ffe03d", "#ff6ec7", "#4dff88", "#ff8c2e"),
+    *("#ffffff", "#a98bff", "#ff4040", "#1f9e89", "#c9a27a"),
+)
 
+_BACKING = (0, 0, 0, 190)
+_HIGHLIGHT = "#ff3030"
+_SMALLEST_TEXT = 10
 
 Points = Sequence[tuple[float, float]]
 
@@ -31,69 +39,158 @@ class Outlines:
     lines: Mapping[str, Points]
 
 
-def heat_layer(count_map: CountMap, size: tuple[int, int], opacity: float = 1.0) -> Image.Image:
-    """An RGBA picture of `size` that is clear where the map is empty."""
-    cells = np.nan_to_num(count_map.cells)
-    peak = max(float(np.quantile(cells, 0.998)), _FAINTEST_PEAK)
-    levels = Image.fromarray((255 * (cells / peak).clip(0, 1) ** 0.55).astype(np.uint8))
-    rows, columns = count_map.shape
-    levels = levels.resize((min(4 * columns, 4096), min(4 * rows, 4096)), Image.Resampling.BICUBIC)
-    levels = levels.filter(ImageFilter.GaussianBlur(1)).resize(size, Image.Resampling.BILINEAR)
-    heights = np.linspace(0, 1, 256)
-    colours = [np.interp(heights, np.linspace(0, 1, len(_RAMP)), each) for each in _RAMP.T]
-    alpha = 255 * opacity * np.interp(heights, (0.08, 0.36), (0, 1))
-    return Image.fromarray(np.stack([*colours, alpha], axis=1).astype(np.uint8)[np.array(levels)])
-
-
 def overlaid(image: Image.Image, layer: Image.Image) -> Image.Image:
     return Image.composite(layer.convert("RGB"), image, layer)
 
 
-class Layer:
-    """Starts as the heat of a map, through which the picture still shows."""
+def peak_ring(middle: ArrayLike) -> NDArray[np.float64]:
+    """The edge of the disc that a peak is taken over, in metres."""
+    turns = np.linspace(0, 2 * np.pi, 33)
+    return np.asarray(PEAK_RADIUS * np.column_stack([np.cos(turns), np.sin(turns)]) + middle)
 
-    def __init__(self, count_map: CountMap, size: tuple[int, int]) -> None:
-        self.image = heat_layer(count_map, size, _OPACITY)
-        self._scale = np.divide(size, count_map.size)
-        self._pen = ImageDraw.Draw(self.image)
-        self._text_height = max(10, min(size[0] // 24, max(size) // 44))
-        self._font = ImageFont.load_default(self._text_height)
 
-    def marks(self, points: NDArray[np.float64], shown: NDArray[np.bool_]) -> None:
-        """A dot on each of the `shown` points, and its number, from 1, where that has room."""
-        height = max(10, round(self._text_height * (0.6 if shown.sum() < 100 else 0.4)))
-        font, radius = ImageFont.load_default(height), height / 5
-        taken = np.zeros(self.image.size, dtype=bool)
-        for index in np.flatnonzero(shown):
-            x, y = points[index] * self._scale
-            self._pen.circle((x, y), radius, "white", "black")
-            label = str(index + 1)
-            width = font.getlength(label) + 2
-            left = round(max(0, min(x - width / 2, self.image.width - width)))
-            top = round(y - radius - height if y > radius + height else y + radius)
-            if not (room := taken[left : left + round(width), top : top + height]).any():
-                room[:] = True
-                self._pen.text(
-                    (left, top - 1), label, "white", font, stroke_width=2, stroke_fill="black"
+class Sheet:
+    """An RGBA picture with words on it, which nothing drawn later may cover."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self._ground, self._words = image, Image.new("RGBA", image.size)
+        self.pen, self._writer = ImageDraw.Draw(image), ImageDraw.Draw(self._words)
+        self.size = width, height = image.size
+        self.text_height = max(_SMALLEST_TEXT, min(width // 28, max(width, height) // 50))
+        self._taken = np.zeros(image.size, dtype=bool)
+        self._legends_end = 0
+
+    @property
+    def image(self) -> Image.Image:
+        return Image.alpha_composite(self._ground, self._words)
+
+    def outline(self, corners: NDArray[np.float64], colour: str = "white", thick: int = 1) -> None:
+        width = thick * max(2, self.text_height // 12)
+        ring = [(x, y) for x, y in (*corners, corners[0])]
+        self.pen.line(ring, (0, 0, 0, 200), width + 2, "curve")
+        self.pen.line(ring, colour, width, "curve")
+
+    def name(self, middle: ArrayLike, text: str) -> None:
+        """At `middle`, or just above or below it if other words are there."""
+        height = max(_SMALLEST_TEXT, round(0.75 * self.text_height))
+        face = font(text, height)
+        box = np.array([face.getlength(text) + height / 2, 1.4 * height])
+        wanted = [np.subtract(middle, box / 2 + (0, step * box[1])) for step in (0, 1, -1, 2, -2)]
+        places = [each.clip(0, np.maximum(self.size - box, 0)) for each in wanted]
+        corner = next((each for each in places if not self._room(each, box).any()), places[0])
+        self._back(corner, box)
+        self._writer.text(tuple(corner + box / 2), text, "white", face, "mm")
+
+    def legend(self, entries: Iterable[tuple[str | None, str]]) -> None:
+        """Colours and their meanings along the top, below any earlier legend."""
+        height = max(_SMALLEST_TEXT, round(0.75 * self.text_height))
+        left, row = 0.0, round(1.6 * height)
+        for colour, text in entries:
+            face, swatch = font(text, height), 1.2 * height if colour else 0
+            width = swatch + face.getlength(text) + 0.8 * height
+            if left == 0 or left + width > self.size[0]:
+                left, self._legends_end = 0, self._legends_end + row
+            self._back((left, self._legends_end - row), (width, row))
+            x, y = left + 0.4 * height, self._legends_end - row / 2
+            if colour:
+                self._writer.rectangle(
+                    (x, y - 0.45 * height, x + 0.9 * height, y + 0.45 * height), colour
                 )
+            self._writer.text((x + swatch, y), text, "white", face, "lm")
+            left += width
 
-    def outlines(self, outlines: Outlines, totals: Mapping[str, Crossings]) -> None:
-        for name, points in outlines.zones.items():
-            corners = np.multiply(points, self.image.size) / outlines.size
-            shade = (0, 0, 0, 110) if name in outlines.excluded else None
-            self._pen.polygon(corners.ravel().tolist(), shade, "white", 2)
-            label, middle = " ".join(name.split())[:40], tuple(corners.mean(axis=0))
-            self._pen.text(
-                middle, label, "white", self._font, "mm", stroke_width=2, stroke_fill="black"
-            )
-        # A photo has no totals, and ignores its lines.
-        draw_lines(
-            self.image, {name: outlines.lines[name] for name in totals}, outlines.size, totals
-        )
+    def density_legend(self, too_far: bool) -> None:
+        lows = [int(low) for low, _ in DENSITY_LEGEND]
+        names = [*(f"{low}–{high}" for low, high in pairwise(lows)), f"{lows[-1]}+"]
+        bands = zip((colour for _, colour in DENSITY_LEGEND), names, strict=True)
+        self.legend([(None, "Per m²"), *bands, *[(TOO_FAR, "too far")] * too_far])
 
     def caption(self, text: str) -> None:
-        margin, bottom = self._text_height // 2, self.image.height
-        top = bottom - self._text_height - 2 * margin
-        right = self._font.getlength(text) + 2 * margin
-        self._pen.rectangle((0, top, right, bottom), (0, 0, 0, 190))
-        self._pen.text((margin, (top + bottom) / 2), text, "white", self._font, "lm")
+        """At the lower left. A line that is too long breaks at its clauses, and then shrinks."""
+        height, lines = self.text_height, []
+
+        def fill(line: str) -> float:
+            return (font(line, height).getlength(line) + height) / self.size[0]
+
+        for line in text.encode(errors="replace").decode().splitlines():
+            lines += line.replace("; ", ";\n").split("\n") if fill(line) > 1 else [line]
+        height = max(6, int(height / max([1.0, *map(fill, lines)])))
+        row = round(1.6 * height)
+        for above, line in enumerate(reversed(lines), start=1):
+            face, top = font(line, height), self.size[1] - above * row
+            self._back((0, top), (face.getlength(line) + height, row))
+            self._writer.text((height / 2, top + row / 2), line, "white", face, "lm")
+
+    def _back(self, corner: ArrayLike, box: ArrayLike) -> None:
+        self._room(corner, box)[:] = True
+        self._writer.rectangle(np.round([corner, np.add(corner, box)]).ravel().tolist(), _BACKING)
+
+    def _room(self, corner: ArrayLike, box: ArrayLike) -> NDArray[np.bool_]:
+        (left, top), (right, bottom) = np.round([corner, np.add(corner, box)]).astype(int).clip(0)
+        return self._taken[left:right, top:bottom]
+
+
+class Layer(Sheet):
+    """Starts as the heat of a map, or as its `density`, through which the picture still shows."""
+
+    def __init__(
+        self, count_map: CountMap, size: tuple[int, int], density: Density | None = None
+    ) -> None:
+        # Among classes, the colours of the marks matter more.
+        opacity = OPACITY / 2 if count_map.classes else OPACITY
+        if density is None:
+            super().__init__(heat_layer(count_map, size, opacity))
+        else:
+            super().__init__(density_layer(density.per_m2, size, OPACITY))
+            self.density_legend(too_far=bool(np.isnan(density.per_m2).any()))
+            self._peak(density)
+        self._scale = np.divide(size, count_map.size)
+
+    def marks(
+        self, points: NDArray[np.float64], shown: NDArray[np.bool_], colour: str = "white"
+    ) -> None:
+        """A dot on each of the `shown` points, and its number, from 1, where that has room."""
+        height = max(_SMALLEST_TEXT, round(self.text_height * (0.6 if shown.sum() < 100 else 0.4)))
+        face, radius = font("", height), height / (5 if colour == "white" else 3)
+        for index in np.flatnonzero(shown):
+            x, y = points[index] * self._scale
+            self.pen.circle((x, y), radius, colour, "black")
+            number = str(index + 1)
+            width = face.getlength(number) + 2
+            left = max(0, min(x - width / 2, self.size[0] - width))
+            top = y - radius - height if y > radius + height else y + radius
+            if not (room := self._room((left, top), (width, height))).any():
+                room[:] = True
+                self.pen.text(
+                    (left, top - 2), number, colour, face, stroke_width=2, stroke_fill="black"
+                )
+
+    def outlines(
+        self,
+        outlines: Outlines,
+        totals: Mapping[str, Crossings],
+        counts: Mapping[str, ZoneCount] | None = None,
+        highlight: str | None = None,
+    ) -> None:
+        for name in sorted(outlines.zones, key=lambda each: each == highlight):
+            corners = np.multiply(outlines.zones[name], self.size) / outlines.size
+            if name in outlines.excluded:
+                self.pen.polygon(corners.ravel().tolist(), (0, 0, 0, 110))
+            self.outline(corners, *(_HIGHLIGHT, 2) if name == highlight else ("white", 1))
+            middle = corners.clip(0, self.size).mean(axis=0)
+            self.name(middle, zone_label(name, (counts or {}).get(name)))
+        # A photo has no totals, and ignores its lines.
+        lines = {name: outlines.lines[name] for name in totals}
+        draw_lines(self._words, lines, outlines.size, totals)
+
+    def _peak(self, density: Density) -> None:
+        if (peak := density.peak).at_m:
+            ring = density.ground.to_pixels(peak_ring(peak.at_m)) * self.size / density.ground.size
+            self.outline(ring := ring[np.isfinite(ring[:, 0])], CLASS_COLOURS[0])
+            above = ring[:, 0].mean(), ring[:, 1].min() - 0.7 * self.text_height
+            self.name(above, f"peak {per_m2(peak.per_m2)}/m²")
+
+
+def zone_label(name: str, count: ZoneCount | None) -> str:
+    known = count.per_m2 if count else None
+    return label(name) if known is None else f"{label(name)}: {per_m2(known)}/m²"

@@ -12,17 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from roughcount.core.blur import blurred, largest_heads
 from roughcount.core.count_map import CountMap
 from roughcount.core.crossings import Crossings
-from roughcount.core.drawing import Layer, Outlines, overlaid
+from roughcount.core.drawing import CLASS_COLOURS, Layer, Outlines, overlaid
 from roughcount.core.events import Event
-from roughcount.core.findings import Record, ZoneCount
+from roughcount.core.findings import Density, Peak, Record, ZoneCount, present
 from roughcount.core.georeference import Georeference
 from roughcount.core.interval import Interval, Measure
 from roughcount.core.marks import distinct, find_marks
-from roughcount.core.text import count_and_range, running_time
+from roughcount.core.text import PEOPLE, count_and_range, headline, running_time, runs_out
+from roughcount.core.tracks import Track
 
-_DECIMALS = 3
+RIM = 0.03
+FEWEST_AT_THE_RIM = 3
+"""With this many within that share of an edge, a crowd probably goes on beyond it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +47,8 @@ class Estimate:
     model: str | None = None
     subject: str | None = None
     """What was counted, if the model names it."""
+    of_people: bool = False
+    """The model is known to count people, though it names no subject."""
 
     path: str | None = None
     """The file, or the stream's address without its secrets."""
@@ -50,8 +56,12 @@ class Estimate:
     """Seconds into the video."""
     clock: datetime | None = None
     zones: Mapping[str, ZoneCount] = field(default_factory=dict)
+    density: Density | None = None
+    """If the zones give the ground, or lie on a GeoTIFF."""
     lines: Mapping[str, Crossings] = field(default_factory=dict)
     """Running totals since the first frame."""
+    tracks: tuple[Track, ...] = ()
+    """The paths of the people whom the lines follow, since the previous row."""
     smoothed: float | None = None
     live: bool = False
     """It comes from a stream that is running, and could not be counted again."""
@@ -90,6 +100,24 @@ class Estimate:
     def high(self) -> float:
         return self.interval.range(self.count)[1] if self.counted else math.nan
 
+    @property
+    def peak(self) -> Peak | None:
+        return self.density.peak if self.density else None
+
+    @property
+    def what(self) -> str | None:
+        return self.subject or (PEOPLE if self.of_people else None)
+
+    @property
+    def headline(self) -> str:
+        """A sentence that can be quoted."""
+        if self.blackout or not self.counted:
+            return "Blacked out" if self.blackout else "Not counted"
+        inner = np.multiply((RIM, RIM, 1 - 2 * RIM, 1 - 2 * RIM), self.map.size * 2)
+        cut = self.count - self.map.region_counts(inner)[0] >= FEWEST_AT_THE_RIM
+        words = headline(self.count, self.low, self.high, self.what)
+        return f"{words}; {runs_out(self.what)}" if cut else words
+
     @cached_property
     def classes(self) -> Mapping[str, "Estimate"]:
         """Each class by itself, with its own count, range and marks, if the model has several."""
@@ -99,7 +127,8 @@ class Estimate:
                 map=self.map.of_class(name),
                 interval=self.class_intervals.get(name, Interval()),
                 subject=name,
-                zones={},
+                zones={key: zone.classes[name] for key, zone in self.zones.items() if zone.classes},
+                density=None,
                 marks=None,
             )
             for name in self.map.classes
@@ -125,31 +154,34 @@ class Estimate:
     def masked(self, kept: NDArray[np.floating[Any]]) -> "Estimate":
         """With only the share of each cell that is `kept`, and only the doubt about those."""
         count_map = self.map.weighted(kept)
-        interval = self.interval.masked(kept, float(count_map.sum()))
-        return replace(self, map=count_map, interval=interval)
+        return replace(
+            self,
+            map=count_map,
+            interval=self.interval.masked(kept, float(count_map.sum())),
+            class_intervals={
+                name: interval.masked(kept, float(count_map.of_class(name).sum()))
+                for name, interval in self.class_intervals.items()
+            },
+        )
 
     def to_dict(self, points: bool = False) -> Record:
         """The record that `--format jsonl` prints. Fields that do not apply are left out."""
         clock = self.clock.isoformat(timespec="milliseconds") if self.clock else None
-        record = _present(path=self.path, time=self.time, clock=clock, error=self.error)
+        record = present(path=self.path, time=self.time, clock=clock, error=self.error)
         if self.error:
             return record
         if self.counted:
-            record |= _present(
-                count=self.count,
-                low=self.low,
-                high=self.high,
+            record |= present(
+                **self._counts(points),
                 smoothed=self.smoothed,
-                zones={name: _present(**vars(zone)) for name, zone in self.zones.items()} or None,
-                points=self.points.round(1).tolist() if points else None,
+                classes={name: each._counts(points) for name, each in self.classes.items()} or None,
+                **(self.peak.to_dict() if self.peak else {}),
+                zones={name: zone.to_dict() for name, zone in self.zones.items()} or None,
             )
         else:
             record |= {"count": None, "low": None, "high": None}
-        lines = {
-            name: _present(**{"in": each.entered, "out": each.left})
-            for name, each in self.lines.items()
-        }
-        return record | _present(
+        lines = {name: each.to_dict() for name, each in self.lines.items()}
+        return record | present(
             lines=lines or None,
             blackout=self.blackout or None,
             live=self.live or None,
@@ -160,32 +192,63 @@ class Estimate:
             subject=self.subject,
         )
 
-    def plot(self) -> Image.Image:
-        """The picture with its heat, its zones, and numbered marks where people stand apart."""
-        image = self.picture() if self.picture else Image.new("RGB", self.map.size)
-        return overlaid(image, self.layer(image.size))
+    def _counts(self, points: bool) -> Record:
+        marks = self.points.round(1).tolist() if points else None
+        return present(count=self.count, low=self.low, high=self.high, points=marks)
 
-    def layer(self, size: tuple[int, int], marks: bool = True) -> Image.Image:
+    def plot(
+        self, blur: bool = False, caption: str | None = None, highlight: str | None = None
+    ) -> Image.Image:
+        """The picture with its heat, its zones, and numbered marks where people stand apart.
+
+        `caption` takes the place of the headline, and `highlight` names a zone to stand out.
+        """
+        image = self.picture() if self.picture else Image.new("RGB", self.map.size)
+        layer = self.layer(image.size, caption=caption, highlight=highlight)
+        return overlaid(self.blurred(image) if blur else image, layer)
+
+    def blurred(self, image: Image.Image) -> Image.Image:
+        """A picture of this view, at any size, in which nobody can be recognised."""
+        return blurred(image, self._head_sizes)
+
+    @cached_property
+    def _head_sizes(self) -> NDArray[np.float32]:
+        return largest_heads(self.map, self.sizes)
+
+    @property
+    def shows_density(self) -> bool:
+        """Whether its heat is on the scale for crowds, which would not suit a map of trees."""
+        return self.density is not None and (self.what == PEOPLE or not self.georeference)
+
+    def layer(
+        self,
+        size: tuple[int, int],
+        marks: bool = True,
+        caption: str | None = None,
+        highlight: str | None = None,
+    ) -> Image.Image:
         """What `plot` draws, on a clear RGBA picture of `size`."""
-        layer = Layer(self.map, size)
+        layer = Layer(self.map, size, self.density if self.shows_density else None)
         if self.outlines:
-            layer.outlines(self.outlines, self.lines)
-        if marks and len(self.points):
-            layer.marks(self.points, distinct(self.map, self.points))
-        if self.blackout or not self.counted:
-            layer.caption("Blacked out" if self.blackout else "Not counted")
-        else:
-            count, spread = count_and_range(self.count, self.low, self.high)
-            counted = f"{count} {self.subject}" if self.subject else count
-            layer.caption(f"About {counted}  (90% range {spread})")
+            layer.outlines(self.outlines, self.lines, self.zones, highlight)
+        layer.legend(
+            (CLASS_COLOURS[index % len(CLASS_COLOURS)], f"{name}: {each._figures}")
+            for index, (name, each) in enumerate(self.classes.items())
+        )
+        layer.caption(caption or self.headline)
+        for index, each in enumerate((self.classes or {"": self}).values() if marks else ()):
+            colour = CLASS_COLOURS[index % len(CLASS_COLOURS)] if self.classes else "white"
+            layer.marks(each.points, distinct(each.map, each.points), colour)
         return layer.image
+
+    @property
+    def _figures(self) -> str:
+        return "{} ({})".format(*count_and_range(self.count, self.low, self.high))
 
     def __repr__(self) -> str:
         if self.error:
             return f"<Estimate failed: {self.error}>"
-        found = "no count"
-        if self.counted:
-            found = "{} ({})".format(*count_and_range(self.count, self.low, self.high))
+        found = self._figures if self.counted else "no count"
         where = f" in {self.path}" if self.path else ""
         when = "" if self.time is None else f" at {running_time(self.time)}"
         notes = [*self.cautions, *(name for name in ("blackout", "frozen") if getattr(self, name))]
@@ -197,14 +260,3 @@ class Estimate:
             return None
         self.plot().save(encoded := io.BytesIO(), "JPEG", quality=90)
         return encoded.getvalue()
-
-
-def _present(**fields: Any) -> Record:
-    return {name: _rounded(name, value) for name, value in fields.items() if value is not None}
-
-
-def _rounded(name: str, value: Any) -> Any:
-    if not isinstance(value, float):
-        return value
-    # A colony on a map may have one animal in a thousand square metres.
-    return float(f"{value:.3g}") if name == "per_m2" and value < 0.1 else round(value, _DECIMALS)

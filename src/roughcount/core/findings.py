@@ -1,10 +1,18 @@
 """What is read from a count map besides its sum, and the record that all of it is written as."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
+from roughcount.core.ground import Ground
+
 Record: TypeAlias = dict[str, Any]
 """An estimate without its map, as JSON holds it. Rows, charts and the store take these."""
+
+_DECIMALS = 3
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,46 @@ class ZoneCount:
     high: float
     per_m2: float | None = None
     smoothed: float | None = None
+    per_m2_low: float | None = None
+    per_m2_high: float | None = None
+    area_m2: float | None = None
+    too_far: bool = False
+    """Some of it is too far for a density. The area and the density are of the rest."""
+    classes: Mapping[str, "ZoneCount"] | None = None
+
+    def to_dict(self) -> Record:
+        classes = {name: each.to_dict() for name, each in (self.classes or {}).items()}
+        return present(**vars(self) | {"too_far": self.too_far or None, "classes": classes or None})
+
+
+@dataclass(frozen=True)
+class Peak:
+    """The highest density over 4 square metres, and its 90% range."""
+
+    per_m2: float
+    low: float
+    high: float
+    at: tuple[float, float] | None
+    """In the picture's pixels, among the heads. `None` if nobody is there."""
+    at_m: tuple[float, float] | None
+    """On the ground."""
+
+    def to_dict(self) -> Record:
+        return present(
+            peak_per_m2=self.per_m2,
+            peak_low=self.low,
+            peak_high=self.high,
+            peak_at=self.at and [round(each, 1) for each in self.at],
+            peak_at_m=self.at_m and [round(each, 2) for each in self.at_m],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    ground: Ground
+    per_m2: NDArray[np.float32]
+    """Around each cell of the count map, over 4 square metres. NaN is too far for a figure."""
+    peak: Peak
 
 
 def parts(record: Record) -> dict[str | None, dict[str, Any]]:
@@ -21,3 +69,16 @@ def parts(record: Record) -> dict[str | None, dict[str, Any]]:
     if record.get("count") is None:
         return {}
     return {None: record, **record.get("zones", {})}
+
+
+def present(**fields: Any) -> Record:
+    """The fields that have a value, with their numbers rounded."""
+    return {name: _rounded(name, value) for name, value in fields.items() if value is not None}
+
+
+def _rounded(name: str, value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    # A colony on a map may have one animal in a thousand square metres.
+    small = name.startswith("per_m2") and value < 0.1
+    return float(f"{value:.3g}") if small else round(value, _DECIMALS)

@@ -5,22 +5,55 @@ import math
 import re
 import unicodedata
 
+PEOPLE = "people"
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def rounded(count: float, low: float, high: float) -> tuple[int, int, int]:
-    """Round to the precision that the range supports: 1,234 in 951 to 1,603 is 1,200."""
+def rounded(count: float, low: float, high: float, part: float = math.inf) -> tuple[int, int, int]:
+    """Round to the precision that the range supports: 1,234 in 951 to 1,603 is 1,200.
+
+    The count keeps two figures, and a sum is no coarser than two figures of its largest `part`.
+    """
     half_width = (high - low) / 2
     step = 10 ** math.floor(math.log10(half_width / 2)) if half_width >= 20 else 1
+    fine = min(step, 10 ** math.floor(math.log10(max(min(count, part) / 10, 1))))
+    middle = fine * round(count / fine)
     # Outwards, but a bound that barely passes a step does not widen the range by a whole one.
     lower, upper = math.floor(low / step + 0.25), math.ceil(high / step - 0.25)
-    return step * round(count / step), step * lower, step * upper
+    return middle, step * min(lower, middle // step), step * max(upper, -(-middle // step))
 
 
 def count_and_range(count: float, low: float, high: float) -> tuple[str, str]:
     """Such as ("1,200", "900 to 1,600")."""
     count, low, high = rounded(count, low, high)
     return f"{count:,}", f"{low:,} to {high:,}"
+
+
+def headline(
+    count: float,
+    low: float,
+    high: float,
+    subject: str | None,
+    seen: str = "visible",
+    part: float = math.inf,
+) -> str:
+    """Such as "About 1,200 people visible (90% range 900 to 1,600)"."""
+    count, low, high = rounded(count, low, high, part)
+    spread = f"(90% range {low:,} to {high:,})"
+    if count == 1 and subject == PEOPLE:
+        subject = "person"
+    elif count == 1 and subject:  # The user's word, in any language, has no singular that we know.
+        return f"{subject[0].upper()}{subject[1:]}: about 1 {seen} {spread}"
+    return " ".join(filter(None, (f"About {count:,}", subject, seen, spread)))
+
+
+def runs_out(subject: str | None, of: str = "the picture") -> str:
+    return f"the crowd runs out of {of}" if subject == PEOPLE else f"more may lie outside {of}"
+
+
+def per_m2(density: float) -> str:
+    return f"{density:.2g}" if 0 < density < 0.1 else f"{density:.{1 if density >= 1 else 2}f}"
 
 
 def running_time(seconds: float) -> str:

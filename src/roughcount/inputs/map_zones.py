@@ -32,8 +32,14 @@ class MapZones:
     zones: dict[str, MapZone]
     crs: str | None
     """Without one, coordinates are in the picture's own system."""
+    notes: tuple[str, ...] = ()
+    has_peak: ClassVar[bool] = True
+    ground: ClassVar[None] = None
     lines: ClassVar[dict[str, Line]] = {}
     size: ClassVar[tuple[float, float]] = (1, 1)
+
+    def has_area(self, name: str) -> bool:
+        return True
 
     def in_pixels(self, place: Georeference) -> dict[str, BaseGeometry]:
         def moved(points: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -51,6 +57,7 @@ def map_zones(content: dict[str, Any], name: str) -> MapZones:
     if not (isinstance(features, list) and 0 < len(features) <= MOST_ZONES):
         raise InputError(f"{name}: it needs from 1 to {MOST_ZONES:,} polygons")
     parts: dict[tuple[str, bool], list[BaseGeometry]] = {}
+    notes = []
     for number, feature in enumerate(features, start=1):
         try:
             title, exclude, outline = _zone(feature, f"zone {number}")
@@ -62,21 +69,27 @@ def map_zones(content: dict[str, Any], name: str) -> MapZones:
             shapely.errors.ShapelyError,
         ) as error:
             raise InputError(f"{name}: feature {number} is no usable polygon ({error})") from error
+        if outline.is_empty:  # QGIS leaves such a feature when its shape is deleted.
+            notes.append(f"{name}: feature {number} ({title}) has no geometry, and is skipped.")
+            continue
         if (title, not exclude) in parts:
             raise InputError(f"{name}: only some of the features called {title!r} are excluded")
         parts.setdefault((title, exclude), []).append(outline)
+    if not parts:
+        raise InputError(f"{name}: no feature has a geometry")
     zones = {
         title: MapZone(shapely.union_all(outlines).wkt, exclude)
         for (title, exclude), outlines in parts.items()
     }
     everything = [outline for outlines in parts.values() for outline in outlines]
-    return MapZones(zones, _system(content, shapely.total_bounds(everything), name))
+    return MapZones(zones, _system(content, shapely.total_bounds(everything), name), tuple(notes))
 
 
 def _zone(feature: Any, unnamed: str) -> tuple[str, bool, BaseGeometry]:
-    outline = shapely.force_2d(shape(feature.get("geometry", feature)))
-    if outline.geom_type not in ("Polygon", "MultiPolygon") or outline.is_empty:
-        raise ValueError(f"it is {'empty' if outline.is_empty else f'a {outline.geom_type}'}")
+    geometry = feature.get("geometry", None if feature.get("type") == "Feature" else feature)
+    outline = shapely.force_2d(shape(geometry)) if geometry else shapely.Polygon()
+    if outline.geom_type not in ("Polygon", "MultiPolygon") and not outline.is_empty:
+        raise ValueError(f"it is a {outline.geom_type}")
     if not outline.is_valid:
         raise ValueError(shapely.is_valid_reason(outline))
     given = {"id": feature.get("id"), **(feature.get("properties") or {})}

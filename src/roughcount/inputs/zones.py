@@ -1,8 +1,9 @@
-"""Zones files: named polygons and lines on a picture of a stated size."""
+"""Zones files: named polygons, lines and the ground, on a picture of a stated size."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import shapely
 from ftfy import guess_bytes
@@ -16,14 +17,32 @@ from pydantic import (
     model_validator,
 )
 
+from roughcount.core.ground import Ground
 from roughcount.errors import InputError
+from roughcount.inputs.ground_points import MOST_PLACES, Coordinate, GroundPoints
 
 _MOST_BYTES = 5_000_000
 MOST_ZONES = 1_000
 _MOST_POINTS = 10_000
 _MOST_LINES = 100
+# Points that were tapped roughly may make a camera seem this many times lower than it is.
+_HEIGHT_SLACK = 2
 
-Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
+_WANTED = {
+    ("size",): "the picture's width and height, such as [1920, 1080]",
+    ("zones",): f'up to {MOST_ZONES:,} zones by name, such as {{"gate": {{"points": [...]}}}}',
+    ("zones", "points"): f"from 3 to {_MOST_POINTS:,} corners, each as [x, y] in pixels",
+    ("zones", "area_m2"): "a number of square metres above 0",
+    ("zones", "exclude"): "true or false",
+    ("lines",): f'up to {_MOST_LINES} lines by name, such as {{"door": {{"points": [...]}}}}',
+    ("lines", "points"): "its two ends, each as [x, y] in pixels",
+    ("ground",): '"points", "metres" and "camera_height_m"',
+    ("ground", "points"): f"from 4 to {MOST_PLACES} places on the ground, each as [x, y] in pixels",
+    ("ground", "metres"): 'the same places as "points", each as [x, y] in metres',
+    ("ground", "camera_height_m"): "the camera's height above the ground, in metres",
+    ("ground", "head_height_m"): "the heads' height above the ground, in metres",
+    (): '"size", and "zones", "lines" or "ground"',
+}
 
 
 class Zone(BaseModel):
@@ -64,11 +83,35 @@ class Zones(BaseModel):
     size: tuple[PositiveFloat, PositiveFloat]
     zones: dict[str, Zone] = Field(default_factory=dict, max_length=MOST_ZONES)
     lines: dict[str, Line] = Field(default_factory=dict, max_length=_MOST_LINES)
+    ground: GroundPoints | None = None
+
+    @property
+    def fitted_ground(self) -> Ground | None:
+        return self.ground.fitted(self.size) if self.ground else None
+
+    @property
+    def has_peak(self) -> bool:
+        return self.ground is not None
+
+    def has_area(self, name: str) -> bool:
+        return self.has_peak or self.zones[name].area_m2 is not None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Doubts that the user should hear of."""
+        if self.ground and (fitted := self.fitted_ground):
+            typed, highest = self.ground.camera_height_m, fitted.highest_camera
+            if typed > _HEIGHT_SLACK * highest:
+                return (
+                    f"The ground's points fit a camera at most {highest:.1f} m up, not {typed:g}. "
+                    'Check "camera_height_m" and "metres", or the densities will be wrong.',
+                )
+        return ()
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
-        if not self.model_fields_set & {"zones", "lines"}:
-            raise ValueError('it needs "zones", "lines" or both')
+        if not self.model_fields_set & {"zones", "lines", "ground"}:
+            raise ValueError('it needs "zones", "lines" or "ground"')
         return self
 
 
@@ -99,11 +142,12 @@ def zones_in(content: Any, name: str) -> Zones:
     try:
         zones = Zones.model_validate(content)
     except ValidationError as error:
-        problems = [
-            f"  {' > '.join(map(str, each['loc'])) or 'the file'}: {each['msg']}"
-            for each in error.errors()[:20]
-        ]
+        problems = [*dict.fromkeys(map(_problem, error.errors()))][:20]
         raise InputError("\n".join([f"{name} is not a valid zones file:", *problems])) from error
+    try:
+        _ = zones.fitted_ground
+    except ValueError as error:
+        raise InputError(f"{name}: the ground cannot be used: {error}") from error
     picture = shapely.box(0, 0, *zones.size)
     for zone_name, zone in zones.zones.items():
         # Corners written as fractions of the picture enclose less than a pixel.
@@ -119,6 +163,23 @@ def zones_in(content: Any, name: str) -> Zones:
                 f"{zones.size[1]:g} picture. Give its two ends in pixels."
             )
     return zones
+
+
+def _problem(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, in a user's words."""
+    place = [each for each in error["loc"] if isinstance(each, str)]
+    named = place[:1] in (["zones"], ["lines"]) and len(place) > 1
+    keys = (place[0], *place[2:]) if named else tuple(place)
+    if error["type"] == "value_error":
+        cause = str(error["ctx"]["error"])
+    elif error["type"] == "extra_forbidden":
+        known = [f'"{each[1]}"' for each in _WANTED if each[:1] == keys[:1] and len(each) > 1]
+        cause = f"there is no such key; it may have {', '.join(known)}"
+    else:
+        wanted = '{"points": [...]}' if named and len(keys) == 1 else _WANTED[keys]
+        absent = error["type"] == "missing" and isinstance(error["loc"][-1], str)
+        cause = f"it is missing; give {wanted}" if absent else f"give {wanted}"
+    return f"  {' > '.join(place) or 'the file'}: {cause}"
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from roughcount.core.drawing import heat_layer
 from roughcount.core.estimate import Estimate
+from roughcount.core.heat import density_layer, heat_layer
 from roughcount.inputs.cameras.addresses import redacted
 from roughcount.inputs.photos import PhotoSource, open_photo
 
@@ -33,7 +33,8 @@ def fitted(size: tuple[int, int], longest_side: int) -> tuple[int, int]:
 
 def clear_heat(estimate: Estimate, size: tuple[int, int]) -> Image.Image:
     """The heat alone. Its blur would otherwise reach into the zones that are left out."""
-    layer = heat_layer(estimate.map, size)
+    density = estimate.density if estimate.shows_density else None
+    layer = density_layer(density.per_m2, size) if density else heat_layer(estimate.map, size)
     if outlines := estimate.outlines:
         for name in outlines.excluded:
             corners = np.multiply(outlines.zones[name], size) / outlines.size

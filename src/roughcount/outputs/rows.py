@@ -3,21 +3,25 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from roughcount.core.crossings import Crossings
 from roughcount.core.events import Event
 from roughcount.core.findings import Record, parts
-from roughcount.core.text import count_and_range, printable, running_time, spreadsheet_text
+from roughcount.core.text import count_and_range, per_m2, printable, running_time, spreadsheet_text
 
 if TYPE_CHECKING:
     from roughcount.inputs.map_zones import MapZones
     from roughcount.inputs.zones import Zones
 
-_RANGE_FIELDS = {"path", "count", "low", "high"}
+_RANGE = ("count", "low", "high")
+_DENSITY = ("per_m2", "per_m2_low", "per_m2_high", "area_m2")
+_PEAK = ("peak_per_m2", "peak_low", "peak_high", "peak_at", "peak_at_m")
 _CAUTIONS = {"unfamiliar": "unlike what the model knows", "too_small": "people too small"}
 
 
@@ -33,16 +37,24 @@ class Columns:
     maps: bool = False
     subject: bool = False
     checked: bool = False
+    classes: Sequence[str] = ()
+    georeferenced: bool = False
+    """Some input may be a GeoTIFF, on which every zone has an area."""
 
     def columns(self) -> list[str]:
         def given(wanted: object, *names: str) -> list[str]:
             return list(names) if wanted else []
 
-        measures = ["count", "low", "high", *given(self.video, "smoothed")]
+        measures = [*_RANGE, *given(self.video, "smoothed")]
+        measures += [f"classes.{name}.{each}" for name in self.classes for each in _RANGE]
         columns = ["path", *given(self.video, "time", "clock"), *measures]
-        for name, zone in (pair for each in self.zones for pair in each.zones.items()):
-            if not zone.exclude:
-                columns += [f"{name}.{each}" for each in measures + given(zone.has_area, "per_m2")]
+        for zones in self.zones:
+            columns += given(zones.has_peak or self.georeferenced, *_PEAK)
+        for zones in self.zones:
+            for name in (name for name, zone in zones.zones.items() if not zone.exclude):
+                density = given(zones.has_area(name) or self.georeferenced, *_DENSITY)
+                density += given(zones.ground, "too_far")
+                columns += [f"{name}.{each}" for each in measures + density]
         columns += given(self.video, "blackout") + given(self.limits, "events")
         columns += [*given(self.heatmaps, "heatmap"), "error", "clock", "blackout"]
         for name in (name for each in self.zones for name in each.lines):
@@ -50,7 +62,10 @@ class Columns:
         columns += [*given(self.video, "frozen", "events"), "cautions", "model"]
         columns += given(self.maps, "density", "marks") + given(self.subject, "subject")
         columns += given(self.checked, "checked")
-        return list(dict.fromkeys(columns + given(self.points, "points")))
+        for name in (name for each in self.zones for name in each.lines):
+            columns += given(self.video, f"{name}.unwatched", f"{name}.gap")
+        columns += given(self.points, "points", *(f"classes.{x}.points" for x in self.classes))
+        return list(dict.fromkeys(columns))
 
 
 class JsonLines:
@@ -70,13 +85,22 @@ class Csv:
         return csv_line(self.columns)
 
     def row(self, record: Record) -> str:
-        cells = {name: "yes" if value is True else value for name, value in record.items()}
+        cells = dict(_cells(record))
         for name, measures in [*record.get("zones", {}).items(), *record.get("lines", {}).items()]:
-            cells |= {spreadsheet_text(f"{name}.{key}"): value for key, value in measures.items()}
+            cells |= {spreadsheet_text(f"{name}.{key}"): value for key, value in _cells(measures)}
         cells["events"] = ", ".join(str(Event(**event)) for event in record.get("events", ()))
         cells["cautions"] = ", ".join(record.get("cautions", ()))
-        cells["points"] = json.dumps(record["points"]) if "points" in record else None
         return csv_line(cells.get(column) for column in self.columns)
+
+
+def _cells(part: Record) -> Iterator[tuple[str, Any]]:
+    for key, value in part.items():
+        if key == "classes":
+            for name, figures in value.items():
+                yield from ((f"classes.{name}.{x}", cell) for x, cell in _cells(figures))
+        else:
+            listed = isinstance(value, list)
+            yield key, json.dumps(value) if listed else "yes" if value is True else value
 
 
 class Table:
@@ -101,12 +125,17 @@ class Table:
         for zone, part in parts(record).items():
             spread = part["low"], part["high"]
             smooth = count_and_range(part["smoothed"], *spread)[0] if "smoothed" in part else ""
-            density = f" ({_per_m2(part['per_m2'])} per m2)" if "per_m2" in part else ""
-            place = (time, name) if zone is None else ("", f"  {zone}{density}")
+            place = (time, name) if zone is None else ("", f"  {zone}{_density(part)}")
             lines.append(self._line(*count_and_range(part["count"], *spread), smooth, *place))
+            for kind, own in part.get("classes", {}).items():
+                figures = count_and_range(own["count"], own["low"], own["high"])
+                lines.append(self._line(*figures, "", "", f"{'    ' if zone else '  '}- {kind}"))
+        if "peak_per_m2" in record:
+            lines.append(self._line("", "", "", "", f"  {_peak(record)}"))
         for line, totals in record.get("lines", {}).items():
-            label = f"  {line}: {totals['in']:,.0f} in, {totals['out']:,.0f} out"
-            lines.append(self._line("", "", "", "", label))
+            entered, left = (math.nan if totals[x] is None else totals[x] for x in ("in", "out"))
+            crossings = Crossings(entered, left, totals.get("unwatched", 0), totals.get("gap"))
+            lines.append(self._line("", "", "", "", f"  {line}: {crossings}"))
         return "".join(lines)
 
     def _line(self, count: str, spread: str, smoothed: str, time: str, name: str) -> str:
@@ -129,10 +158,10 @@ def rows_of(first_line: str) -> Rows | None:
         return Table("Smoothed" in first_line)
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         keys = set(json.loads(first_line))
-        return JsonLines() if keys >= {"path", "error"} or keys >= _RANGE_FIELDS else None
+        return JsonLines() if keys >= {"path", "error"} or keys >= {"path", *_RANGE} else None
     with suppress(csv.Error):
         columns = next(csv.reader([first_line]), [])
-        return Csv(columns) if set(columns) >= {*_RANGE_FIELDS, "error"} else None
+        return Csv(columns) if set(columns) >= {"path", *_RANGE, "error"} else None
     return None
 
 
@@ -145,8 +174,19 @@ def csv_line(cells: Iterable[Any]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def _per_m2(density: float) -> str:
-    return f"{density:.2g}" if 0 < density < 0.1 else f"{density:.2f}"
+def _density(zone: Record) -> str:
+    if "per_m2" not in zone:
+        return " (too far for a density)" if zone.get("too_far") else ""
+    text = f"{per_m2(zone['per_m2'])} per m2"
+    if "per_m2_low" in zone:
+        text += f", {per_m2(zone['per_m2_low'])} to {per_m2(zone['per_m2_high'])}"
+    return f" ({text}, in the part that is near enough)" if zone.get("too_far") else f" ({text})"
+
+
+def _peak(record: Record) -> str:
+    peak, low, high = (per_m2(record[each]) for each in _PEAK[:3])
+    where = " at pixel {:.0f}, {:.0f}".format(*record["peak_at"]) if "peak_at" in record else ""
+    return f"densest 4 m2{where} ({peak} per m2, {low} to {high})"
 
 
 def _clock(text: str) -> str:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from roughcount.analysis.totals.total import Group, Part, Total
 from roughcount.core.text import count_and_range, printable, running_time
+from roughcount.inputs.clock import clock_span
 
 HEADINGS = ("Picture", "On its own", "Adds")
 
@@ -57,9 +58,7 @@ def caveats(total: Total, remedy: str = "add --different-people") -> list[str]:
             "word that they show different people."
         )
     found += [f"Read only in part: {failure}" for failure in total.failures]
-    # Clocks with and without a time zone cannot be compared, so both are read as shown.
-    clocks = [each.clock.replace(tzinfo=None) for each in total.sources if each.clock]
-    if clocks and (span := max(clocks) - min(clocks)) > _LONG_SESSION:
+    if (span := clock_span(each.clock for each in total.sources if each.clock)) > _LONG_SESSION:
         found.append(
             f"The files' clocks span {running_time(span.total_seconds())}. People who moved in "
             "that time may be counted twice or not at all."

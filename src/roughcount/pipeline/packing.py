@@ -14,7 +14,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.core.georeference import Georeference
 from roughcount.core.interval import Interval
 
-_PLAIN = ("unfamiliarity", "blackout", "model", "subject", "path", "time")
+_PLAIN = ("unfamiliarity", "blackout", "model", "subject", "of_people", "path", "time")
 
 
 def packed(estimate: Estimate) -> bytes:
@@ -62,5 +62,5 @@ def unpacked(content: bytes) -> Estimate:
         marks=marks,
         sizes=sizes,
         class_intervals={n: Interval(**x) for n, x in fields.get("class_intervals", {}).items()},
-        **{name: fields[name] for name in _PLAIN},
+        **{name: fields[name] for name in _PLAIN if name in fields},
     )

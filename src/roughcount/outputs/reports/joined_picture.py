@@ -12,7 +12,8 @@ from roughcount.analysis.totals import homography as geometry
 from roughcount.analysis.totals.homography import CORNERS, SAMPLE, Floats, Homography
 from roughcount.analysis.totals.total import Group
 from roughcount.core.count_map import CountMap
-from roughcount.core.drawing import heat_layer, overlaid
+from roughcount.core.drawing import overlaid
+from roughcount.core.heat import heat_layer
 
 _LONGEST_SIDE = 2400
 _MOST_PIXELS = 2_500_000
