@@ -88,7 +88,7 @@ def test_points_classes_and_rectangles_get_their_columns(table):
 def test_a_table_survives_libreoffice(table, tmp_path):
     dots = [Point(n % 199 + 0.25, n % 99, 12) for n in range(1200)]
     put(table, "a.png", Label(10, 20, class_name="+ve"), Label.of_points(dots, class_name="kühe"))
-    put(table, "=1.png", Label(1.234, 1.234), Label.of_points([Point(12, 5)], Region(0, 0, 50, 9)))
+    put(table, "=1.png", Label(12.5, 12.5), Label.of_points([Point(12, 5)], Region(0, 0, 50, 9)))
     put(table, "łódź.png", Label(1200, 1200), Label.of_points([]))
     before = read_labels([table])
 

@@ -1,0 +1,1 @@
+"""Correcting a count from a sample of patches that a person counts."""
