@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from roughcount.errors import InputError, ModelError, RoughcountError, TrainingError
 
 if TYPE_CHECKING:
+    from roughcount.analysis.spot_checks.check import SpotCheck, SpotResult, spot_check
     from roughcount.analysis.totals.total import Total
     from roughcount.core.count_map import CountMap
     from roughcount.core.estimate import Estimate
@@ -28,12 +29,15 @@ __all__ = [
     "InputError",
     "ModelError",
     "RoughcountError",
+    "SpotCheck",
+    "SpotResult",
     "Total",
     "TrainingError",
     "available_models",
     "convert",
     "evaluate",
     "load",
+    "spot_check",
     "total",
     "train",
 ]
@@ -43,11 +47,14 @@ _HOMES = {
     "CountMap": "core.count_map",
     "Counter": "pipeline.counter",
     "Estimate": "core.estimate",
+    "SpotCheck": "analysis.spot_checks.check",
+    "SpotResult": "analysis.spot_checks.check",
     "Total": "analysis.totals.total",
     "available_models": "counting.folder",
     "convert": "inputs.conversion",
     "evaluate": "pipeline.evaluation",
     "load": "pipeline.counter",
+    "spot_check": "analysis.spot_checks.check",
     "total": "pipeline.totalling",
     "train": "learning.training",
 }

@@ -161,12 +161,12 @@ def test_records_name_their_model_and_give_a_clock_marks_and_blackouts(count, tm
     assert (dead["count"], dead["blackout"], dead.get("points")) == (None, True, None)
 
 
-def test_photos_and_video_each_get_their_default_model(tmp_path):
+def test_photos_and_video_have_one_default_model(tmp_path):
     picture = draw_scene(20, 0).image.resize((160, 120))
     picture.save(tmp_path / "a.jpg")
     write_video(tmp_path / "b.mp4", [picture])
     records = json_lines(run("count", tmp_path, "--format=jsonl").stdout)
-    assert [each["model"] for each in records] == ["bundled", "fast"]
+    assert [each["model"] for each in records] == ["bundled", "bundled"]
 
 
 def test_limits_and_a_chart_on_snapshots_follow_each_folder_s_clock(count, tmp_path):

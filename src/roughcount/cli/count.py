@@ -12,11 +12,11 @@ import typer
 
 from roughcount.cli.console import terminal_progress
 from roughcount.cli.options import (
+    Blur,
     Device,
     Overwrite,
     Processor,
     Scale,
-    limits_from,
     option,
     scale_from,
 )
@@ -46,7 +46,7 @@ def count(
     model: Annotated[
         str | None,
         option(
-            'A folder that `train` wrote, "bundled" (default for photos) or "fast" (for video).',
+            '"bundled" (the default), "fast", or a model folder that `train` wrote.',
             None,
             "--model",
             metavar="MODEL",
@@ -61,6 +61,7 @@ def count(
     heatmaps: Annotated[
         Path | None, option("Draw where the people stand, for each input.", metavar="DIR")
     ] = None,
+    blur: Blur = False,
     maps: Annotated[
         Path | None,
         option("Write each GeoTIFF's density as GeoTIFF, and its marks as GeoJSON.", metavar="DIR"),
@@ -88,7 +89,12 @@ def count(
     ] = None,
     limit: Annotated[
         list[str] | None,
-        option('Report when a zone, or "total", stays above N.', _VIDEO, metavar="ZONE=N"),
+        option(
+            'Report when a zone, "total" or "peak" stays above a count (gate=50) or a density '
+            "(pit=4/m2). Give it twice for two levels.",
+            _VIDEO,
+            metavar="ZONE=N",
+        ),
     ] = None,
     hold: Annotated[
         float,
@@ -116,7 +122,6 @@ def count(
 
         roughcount count platform.mp4 --zones zones.json --chart platform.svg
     """
-    limits = limits_from(limit)
     try:
         started = datetime.fromisoformat(start) if start else None
     except ValueError:
@@ -125,12 +130,15 @@ def count(
         raise typer.BadParameter("the chart is SVG, so end its name in .svg", param_hint="--chart")
     chosen = result_format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
 
+    from roughcount.core.limits import typed_limits
     from roughcount.pipeline.batch.job import Batch
     from roughcount.pipeline.batch.recorder import Recorder
     from roughcount.pipeline.settings import Settings, load_zones
 
+    drawn = load_zones(zones)
+    limits = typed_limits(limit or ())
     settings = Settings(
-        load_zones(zones), every, duration, started, limits, hold, ca_file, scale_from(scale)
+        drawn, every, duration, started, limits, hold, ca_file, scale_from(scale), blur=blur
     )
     job = Batch(
         paths,

@@ -16,6 +16,9 @@ class Scaling(StrEnum):
     FIT = "fit"
 
 
+Blur = Annotated[
+    bool, typer.Option("--blur", help="Blur every picture, so that nobody can be recognised.")
+]
 Device = Annotated[
     Processor,
     typer.Option(help="cuda is an NVIDIA GPU. If it cannot be used, that is an error."),
@@ -70,10 +73,3 @@ def pairs(flag: str, items: list[str] | None) -> dict[str, str]:
                 f"write NAME=VALUE, not {name + equals + value!r}", param_hint=flag
             )
     return {name.strip(): value.strip() for name, _, value in split}
-
-
-def limits_from(items: list[str] | None) -> dict[str, float]:
-    try:
-        return {zone: float(number) for zone, number in pairs("--limit", items).items()}
-    except ValueError:
-        raise typer.BadParameter("write ZONE=NUMBER, as gate=50", param_hint="--limit") from None

@@ -14,7 +14,7 @@ import numpy as np
 from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
 from roughcount.counting.card import Card
-from roughcount.counting.folder import GRAPH, ModelFolder, ModelSource
+from roughcount.counting.folder import BUNDLED_NAME, FAST_NAME, GRAPH, ModelFolder, ModelSource
 from roughcount.counting.glance import look_again, reduced
 from roughcount.counting.graph import Graph, TiledGraph, open_graph
 from roughcount.counting.mosaic import predict_in_windows, without_uncovered
@@ -113,6 +113,7 @@ class Model:
             cautions=tuple(name for name, applies in cautions.items() if applies),
             model=self.name,
             subject=card.subject,
+            of_people=self.folder.source in (BUNDLED_NAME, FAST_NAME),
             marks=prediction.marks,
             sizes=prediction.sizes,
             class_intervals={

@@ -29,7 +29,7 @@ def find_upright(
     ways until it clearly does, or else the most upright way wins.
     """
     best, most = (0, first), -_SURE
-    if weights and first.map.sum() >= _FEWEST_PEOPLE and _uprightness(weights, first) < most:
+    if looks_turned(weights, first):
         for turns in (1 + np.argsort(-_scores(weights, first)[1:])).tolist():
             prediction = network(np.rot90(view, -turns))
             if (odds := _uprightness(weights, prediction)) > most:
@@ -37,6 +37,12 @@ def find_upright(
             if most > _CLEARLY:
                 break
     return best
+
+
+def looks_turned(weights: Orientation, first: Prediction) -> bool:
+    """Whether other ways up are worth a try."""
+    enough = bool(weights) and first.map.sum() >= _FEWEST_PEOPLE
+    return bool(enough and _uprightness(weights, first) < -_SURE)
 
 
 def turning_back(network: Network, turns: int) -> Network:

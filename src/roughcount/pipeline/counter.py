@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,12 +17,14 @@ from PIL import Image
 
 from roughcount.analysis.timeline import SnapshotAlarms
 from roughcount.core.estimate import Estimate
+from roughcount.core.limits import LimitSource, read_limits
 from roughcount.counting.card import Card
 from roughcount.counting.folder import ModelFolder, ModelSource
 from roughcount.counting.model import Model
 from roughcount.counting.scale import Scale
 from roughcount.errors import InputError
 from roughcount.inputs.photos import PhotoSource, open_photo, rereadable
+from roughcount.inputs.video.frames import Picture, is_picture
 from roughcount.outputs.heatmaps import fitted, preview
 from roughcount.pipeline.pipeline import Pipeline
 from roughcount.pipeline.settings import Settings, ZonesSource, load_zones
@@ -77,13 +80,15 @@ class Counter:
 
     def stream(
         self,
-        sources: PathLike | Iterable[PathLike],
+        sources: PathLike | Iterable[PathLike] | Iterable[Picture],
         *,
+        rate: float | None = None,
+        bgr: bool = False,
         zones: ZonesSource = None,
         every: float = 1.0,
         duration: float = math.inf,
         start: datetime | None = None,
-        limits: Mapping[str, float] | None = None,
+        limits: Mapping[str, LimitSource] | None = None,
         hold: float = 5.0,
         ca_file: PathLike | None = None,
         scale: Scale | None = None,
@@ -93,14 +98,25 @@ class Counter:
         `sources` are photos, videos, folders or stream addresses. If one file or address is given
         and it fails, that raises `InputError`. In a folder or a list it gives an estimate with an
         `error`, and the rest go on.
+
+        Or they are a program's own frames, as arrays or PIL images, `rate` a second. Each is taken
+        only when it is needed, and its buffer may be used again. Without a rate, each is counted.
         """
-        paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
         trusted = Path(ca_file) if ca_file else None
         settings = Settings(
-            load_zones(zones), every, duration, start, limits or {}, hold, trusted, scale
+            load_zones(zones), every, duration, start, read_limits(limits), hold, trusted, scale
         )
         alone = os.fspath(sources) if isinstance(sources, str | os.PathLike) else None
-        items = find_items(paths, Progress(), by_clock=bool(limits))
+        several: Any = sources if alone is None and not is_picture(sources) else [sources]
+        given = iter(several)
+        first = list(islice(given, 1))
+        if first and not isinstance(first[0], str | os.PathLike):
+            rows = Pipeline(self.model, settings).frames(chain(first, given), rate, bgr)
+            yield from (_kept_small(x, x.picture() if x.picture else None) for x in rows)
+            return
+        if first and (rate or bgr):
+            raise InputError("rate and bgr are for frames. A video or a stream has its own.")
+        items = find_items([*first, *given], Progress(), by_clock=bool(limits))
         snapshots = SnapshotAlarms(settings.limits, hold)
         with closing(Pipeline(self.model, settings).run(items)) as estimates:
             for item, estimate in estimates:

@@ -39,11 +39,11 @@ _CONNECT_SECONDS = 5
 class _Worker:
     """Counts on one core or one GPU. A task is a list of inputs, as JSON."""
 
-    def __init__(self, recorder: Recorder, models: Any, device: str, directory: str) -> None:
+    def __init__(self, recorder: Recorder, model: Any, device: str, directory: str) -> None:
         # Then paths, and the messages that quote them, are as the user typed them.
         with suppress(OSError):
             os.chdir(directory)
-        self._recorder, self._models, self._device = recorder, models, device
+        self._recorder, self._model, self._device = recorder, model, device
         self._pipeline: Pipeline | None = None
 
     def __call__(self, task: dict[str, Any]) -> dict[str, str]:
@@ -58,13 +58,12 @@ class _Worker:
         return {"records": json.dumps(rows)}
 
     def _load(self) -> Pipeline:
-        models = []
-        for name, files in ray.get(self._models):
-            with tempfile.TemporaryDirectory() as scratch:
-                for file, content in files.items():
-                    Path(scratch, file).write_bytes(content)
-                models.append(replace(Model.open(scratch, self._device, threads=1), name=name))
-        return Pipeline(models[0], self._recorder.settings, models[-1])
+        name, files = ray.get(self._model)
+        with tempfile.TemporaryDirectory() as scratch:
+            for file, content in files.items():
+                Path(scratch, file).write_bytes(content)
+            model = replace(Model.open(scratch, self._device, threads=1), name=name)
+        return Pipeline(model, self._recorder.settings)
 
 
 @contextmanager
@@ -100,16 +99,12 @@ def records(
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
     context.enable_progress_bars = context.print_on_execution_start = False
-    models = ray.put(
-        [
-            (model.name, {name: (model.folder.path / name).read_bytes() for name in (CARD, GRAPH)})
-            for model in dict.fromkeys([pipeline.model, pipeline.video_model])
-        ]
-    )
+    files = {name: (pipeline.model.folder.path / name).read_bytes() for name in (CARD, GRAPH)}
+    model = ray.put((pipeline.model.name, files))
     rows = [{"items": json.dumps([astuple(item) for item in task])} for task in tasks]
     results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
         _Worker,
-        fn_constructor_args=(recorder, models, device, str(Path.cwd())),
+        fn_constructor_args=(recorder, model, device, str(Path.cwd())),
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(_workers(device), len(tasks))),
         num_cpus=int(device == "cpu"),
         num_gpus=int(device == "cuda"),

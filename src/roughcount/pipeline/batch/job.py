@@ -36,7 +36,6 @@ class Batch:
     paths: Sequence[str]
     recorder: Recorder
     model: str | None = None
-    """Without one, "bundled" counts the photos and "fast" the videos and streams."""
     format: str = "table"
     output: Path | None = None
     overwrite: bool = False
@@ -53,6 +52,8 @@ class Batch:
         items = find_items(self.paths, progress, by_clock=bool(settings.limits))
         pipeline = self._pipeline(items, progress)
         self._check(items, pipeline)
+        for note in settings.zones.notes if settings.zones else ():
+            progress.warn(printable(note))
         snapshots, failures = SnapshotAlarms(settings.limits, settings.hold), 0
         with ExitStack() as stack:
             sinks = [self._rows(stack, items, pipeline, progress), *self._chart(stack)]
@@ -70,24 +71,17 @@ class Batch:
         return failures
 
     def _pipeline(self, items: list[Item], progress: Progress) -> Pipeline:
-        """Only the models that these inputs need are loaded."""
-        photos = sum(item.kind is Kind.PHOTO for item in items)
-        for_video = self.model or (FAST_NAME if _has_video(items) else BUNDLED_NAME)
-        for_photos = self.model or (BUNDLED_NAME if photos else for_video)
-        device = "cpu" if self.cluster else self.device
-        models = {name: Model.open(name, device) for name in {for_photos, for_video}}
-        if not all(model.card.range.supported for model in models.values()):
+        model = Model.open(self.model, "cpu" if self.cluster else self.device)
+        if not model.card.range.supported:
             progress.note("This model had too few photos to calibrate its range, which is a guess.")
-        if for_photos == BUNDLED_NAME and (
-            photos >= _MANY_PHOTOS or (for_video == BUNDLED_NAME and _has_video(items))
-        ):
+        photos = sum(item.kind is Kind.PHOTO for item in items)
+        if model.name == BUNDLED_NAME and photos >= _MANY_PHOTOS:
             progress.note(f"This may take a while. --model {FAST_NAME} is quicker, and errs more.")
-        return Pipeline(models[for_photos], self.recorder.settings, models[for_video], progress)
+        return Pipeline(model, self.recorder.settings, progress=progress)
 
     def _check(self, items: list[Item], pipeline: Pipeline) -> None:
         files = [Path(item.path) for item in items if item.kind in (Kind.PHOTO, Kind.VIDEO)]
-        for model in (pipeline.model, pipeline.video_model):
-            files += model.folder.path.iterdir()
+        files += pipeline.model.folder.path.iterdir()
         check_destinations([self.output, self.chart], [*files, *self.protected])
         if self.recorder.heatmaps:
             check_writable(self.recorder.heatmaps, folder=True)
@@ -119,6 +113,8 @@ class Batch:
             recorder.points,
             bool(recorder.maps),
             bool(pipeline.model.card.subject),
+            classes=tuple(pipeline.model.card.classes),
+            georeferenced=any(item.path.lower().endswith((".tif", ".tiff")) for item in items),
         )
         rows = rows_for(self.format, layout)
         if self.output is None:
@@ -156,12 +152,9 @@ class Batch:
             return stack.enter_context(closing(count(items)))
         from roughcount.pipeline.batch.resume import Resumable, resume_store
 
-        models = {Kind.PHOTO: pipeline.model, Kind.VIDEO: pipeline.video_model}
-        signatures = {
-            kind: self.recorder.signature(model.name, model.card) for kind, model in models.items()
-        }
+        signature = self.recorder.signature(pipeline.model.name, pipeline.model.card)
         store = stack.enter_context(resume_store(self.output))
-        run = Resumable(store, items, signatures, skip=self.resume)
+        run = Resumable(store, items, signature, skip=self.resume)
         return stack.enter_context(closing(run.records(count, progress)))
 
 

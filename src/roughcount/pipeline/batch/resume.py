@@ -1,7 +1,7 @@
 """`--resume`: the records of finished files are kept in a hidden store beside the output."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -34,12 +34,10 @@ def resume_store(output: Path) -> Iterator[Store]:
 class Resumable:
     """A run over `items` that keeps each finished file, and with `skip` does not count it again."""
 
-    def __init__(
-        self, store: Store, items: Sequence[Item], signatures: Mapping[Kind, str], skip: bool
-    ) -> None:
+    def __init__(self, store: Store, items: Sequence[Item], signature: str, skip: bool) -> None:
         self._store, self._items = store, items
         # Taken before counting, so that a file that is still being written is counted again.
-        self._stamps = {item: _stamp(item, signatures) for item in items}
+        self._stamps = {item: _stamp(item, signature) for item in items}
         self._earlier = store.states() if skip else {}
         self._done = {item for item in items if self._is_done(item)}
 
@@ -87,7 +85,7 @@ def _key(item: Item) -> str:
     return json.dumps(item.path) if item.kind in (Kind.PHOTO, Kind.VIDEO) else ""
 
 
-def _stamp(item: Item, signatures: Mapping[Kind, str]) -> list[str | int] | None:
+def _stamp(item: Item, signature: str) -> list[str | int] | None:
     if item.kind not in (Kind.PHOTO, Kind.VIDEO):
         return None
     path = Path(item.path)
@@ -95,4 +93,4 @@ def _stamp(item: Item, signatures: Mapping[Kind, str]) -> list[str | int] | None
         status = path.stat()
     except OSError:
         return None
-    return [signatures[item.kind], str(path.resolve()), status.st_size, status.st_mtime_ns]
+    return [signature, str(path.resolve()), status.st_size, status.st_mtime_ns]
