@@ -46,13 +46,8 @@ def streets():
     return photos[:100], photos[100:]
 
 
-def error(lesson, test):
-    trial, misses = lesson.trial, []
-    for example in test:
-        seen = trial.encoder.encode(example)
-        cells = head_maps([trial.head], seen) if trial.head else seen.reading.map.cells
-        misses.append(abs(trial.level * cells.sum() - example.total.count))
-    return np.mean(misses)
+def error(fit, test):
+    return np.mean([abs(fit.trial.count(each) - each.total.count) for each in test])
 
 
 def measure(name, pool, test):
@@ -67,9 +62,9 @@ def measure(name, pool, test):
         for order, indices in (("random", drawn), ("page", asked)):
             curve, errors, stop = [], {}, None
             for number in [*range(8, most, 4), most] if order == "page" else (8, 16, 24):
-                lesson = fitter.refit(whole, [pool[index] for index in indices[:number]])
-                curve.append(CurvePoint.of(lesson, number))
-                errors[number] = error(lesson, test)
+                fit = fitter.refit(whole, [pool[index] for index in indices[:number]])
+                curve.append(CurvePoint.of(fit, number))
+                errors[number] = error(fit, test)
                 stop = stop or (advice(curve) in ("enough", "lost") and number)
             row = {f"mae_{number}": errors[number] for number in (8, 16, 24)}
             if order == "page":

@@ -67,7 +67,7 @@ def row_of(run: Run, model: Path, cost: dict[str, str]) -> dict[str, str]:
     ]
     return {
         "run": run.name,
-        "labels_seen": LABELS_SEEN[run.labels.partition("-")[0]],
+        "labels_seen": run.seen or LABELS_SEEN[run.labels.partition("-")[0]],
         "train_options": run.options,
         **{name: cost.get(name, "") for name in COSTS},
         "steps": str(ModelFolder.open(model).card.history[-1].steps),

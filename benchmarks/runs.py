@@ -15,12 +15,16 @@ WORK = ROOT / "runs"
 
 CONVERSIONS = {
     "32": {"tile": 32},
+    "224": {"tile": 224, "noise": 0.05, "guesses": 10},
+    "384": {"tile": 384},
     "guess": {"noise": 0.05},
     "guess20": {"noise": 0.2},
     "guess50": {"noise": 0.5},
 }
 LABELS_SEEN = {
     "32": "tile counts",
+    "224": "ten guesses (5%) at 224-pixel tiles",
+    "384": "counts of 384-pixel tiles",
     "guess": "photo guesses (5%)",
     "guess20": "photo guesses (20%)",
     "guess50": "photo guesses (50%)",
@@ -51,6 +55,8 @@ class Run:
     """For `train`."""
     follows: str | None = None
     """The run whose frozen encoder's outputs this one reuses."""
+    seen: str | None = None
+    """What reached the model, if that is less than its table holds."""
 
 
 def _guesses(part: str) -> list[Run]:
@@ -78,6 +84,30 @@ def _trials(first: Run, changes: dict[str, str], shared: bool = False) -> list[R
             follows=follows,
         )
         for name, change in changes.items()
+    ]
+
+
+def _like_the_papers() -> list[Run]:
+    """On Part A, with the labels that each paper had. ProgRoCC's own ablations were on QNRF."""
+
+    def rough(name: str, percent: int, changes: str = "", follows: str | None = None) -> Run:
+        settings = [f"window_noise={percent / 100}", *changes.split()]
+        options = " --set ".join([f"{PROGROCC} --epochs 12", *settings])
+        seen = f"ten guesses ({percent}%) at 224-pixel windows"
+        return Run(f"papers-progrocc-{name}", "a", "32", options, follows, seen)
+
+    own_loss = "contrastive_weight=1 stage_weight=0"
+    first = rough("equation-5", 5, own_loss)
+    return [
+        # This one is also the last row of Table 2, and the first of Table 3.
+        first,
+        rough("table-2-flat", 5, f"{own_loss} decoding=flat adapter=false", first.name),
+        rough("table-2-progressive", 5, f"{own_loss} adapter=false", first.name),
+        *(rough(f"table-3-{x}", x, own_loss, first.name) for x in (10, 15, 20, 30, 40, 50)),
+        rough("default", 5, follows=first.name),
+        Run("papers-progrocc-grid", "a", "224", f"{PROGROCC} --epochs 12"),
+        Run("papers-sr2-dino", "a", "384", f"{SR2} {DINO} --epochs 10"),
+        Run("papers-density", "a", "guess", f"{CLIP} --set views=[0.7,0.5,1.2]"),
     ]
 
 
@@ -111,12 +141,13 @@ RUNS = [
         {
             "equation-5": "contrastive_weight=0.2",
             "equation-5-slight": "contrastive_weight=0.03",
-            "equation-5-alone": "contrastive_weight=1 stage_weight=0",
+            "equation-5-alone": "contrastive_weight=1 stage_weight=0 prior_power=0",
             "no-adapter": "adapter=false",
             "flat": "adapter=false decoding=flat",
         },
         shared=True,
     ),
+    *_like_the_papers(),
     *(
         Run(f"paper-{method}", "b", "32-glance", f"--method {method} --preset paper --epochs 1")
         for method in ("sr2", "progrocc")

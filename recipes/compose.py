@@ -13,10 +13,12 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from recipes import textures
 from recipes.coco import read_coco
-from recipes.photo import Heads, Photo, load_set, save_set
+from recipes.photo import Heads, Photo, empty_photos, write_table
 from recipes.places import WORK
 from recipes.textures import SIZE
 from roughcount.inputs.drawn_scene import draw_scene
+
+_backdrops = cache(empty_photos)
 
 Scene = tuple[Image.Image, Heads | list]
 
@@ -78,8 +80,7 @@ def any_colour(random: Generator, tint: float = 35) -> tuple[int, ...]:
 
 
 def backdrop(random: Generator) -> Image.Image:
-    rooms = [each for each in load_set("everyday") if not len(each.heads)]
-    photos = rooms if random.random() < 0.35 else load_set("empty")
+    photos = _backdrops("everyday" if random.random() < 0.35 else "empty")
     return ImageOps.fit(pick(photos, random).open(), SIZE)
 
 
@@ -223,7 +224,7 @@ def from_above(random: Generator) -> Scene:
 def drawn_square(random: Generator) -> Scene:
     seed = _FIRST_SEED + int(random.integers(10**6))
     scene = draw_scene(round(between(3, 400, random)), seed, SIZE)
-    return scene.image, np.column_stack([scene.heads, 5 + 9 * scene.heads[:, 1] / SIZE[1]])
+    return scene.image, np.column_stack([scene.heads, np.zeros(len(scene.heads))])
 
 
 def texture(random: Generator) -> Scene:
@@ -232,10 +233,15 @@ def texture(random: Generator) -> Scene:
     return pick(kinds, random)(random), []
 
 
+def cloth(random: Generator) -> Scene:
+    """To a small network, a print looks like a far crowd."""
+    return textures.printed(random, SIZE[0]).crop((0, 0, *SIZE)), []
+
+
 def main() -> None:
     (WORK / "composed").mkdir(exist_ok=True)
     kinds = {texture: 90, herd: 160, seats: 200, far_people: 140, from_above: 140, drawn_square: 24}
-    for kind, (compose, number) in enumerate(kinds.items()):
+    for kind, (compose, number) in enumerate((kinds | {cloth: 90}).items()):
         photos = []
         for index in range(number):
             random = np.random.default_rng([kind, index])
@@ -246,7 +252,7 @@ def main() -> None:
             path = WORK / "composed" / f"{compose.__name__}-{index}.jpg"
             Image.blend(image, light, random.uniform(0, 0.2)).save(path, quality=88)
             photos.append(Photo(path, np.reshape(heads, (-1, 3))))
-        save_set(compose.__name__, photos)
+        write_table(compose.__name__, photos)
 
 
 if __name__ == "__main__":

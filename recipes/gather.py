@@ -1,7 +1,8 @@
-"""Reads the real training photos into lists of heads, screened where the labels are doubtful."""
+"""Reads the real training photos into label tables, screened where the labels are doubtful."""
 
 import csv
 import json
+import shutil
 from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,11 +13,11 @@ from scipy.io import loadmat
 from scipy.spatial import KDTree
 
 from recipes.coco import read_coco
-from recipes.photo import Photo, heads_in, save_set
-from recipes.places import DATA, FIELD, FIRST_MODEL
-from roughcount.counting.card import fingerprint
-from roughcount.counting.folder import ModelFolder
+from recipes.photo import Photo, heads_in, write_table
+from recipes.places import DATA, FIELD, WORK
+from roughcount.inputs.photos import photo_size
 
+HELD_OUT = Path(__file__).with_name("held_out.txt")
 SCREENING_EDGE = 384
 
 
@@ -32,13 +33,14 @@ def voc_boxes(path: Path, *names: str) -> np.ndarray:
 
 
 def shanghaitech(part: str, split: str) -> list[Photo]:
-    """It has no sizes. Part A's come from the spacing, and Part B's from its usual perspective."""
+    """It has no sizes. Part A's come from the spacing, which says little in Part B's streets."""
     folder, photos = DATA / f"shanghaitech/part_{part}/{split}_data", []
     for path in sorted((folder / "images").glob("*.jpg")):
         points = loadmat(folder / f"ground_truth/GT_{path.stem}.mat")["image_info"][0, 0][0, 0][0]
         distances, neighbours = KDTree(points).query(points, 8)
         spacing = np.median(distances[:, 1:3].mean(axis=1)[neighbours], axis=1)
-        sizes = 0.75 * spacing.clip(3, 60) if part == "A" else 8 + 0.04 * points[:, 1]
+        sizes = 0.75 * spacing.clip(3, 60) * (part == "A")
+        points = points.clip(0, np.subtract(photo_size(path), 1))
         photos.append(Photo(path, np.column_stack([points, sizes])))
     return photos
 
@@ -50,9 +52,9 @@ def empty_scenes(split: str) -> list[Photo]:
 
 def divide(photos: list[Photo]) -> tuple[list[Photo], list[Photo]]:
     """Those to train on, and those that no shipped model has ever trained on."""
-    seen = ModelFolder.open(FIRST_MODEL).card.fingerprints()
-    trained = [each for each in photos if fingerprint(each.path) in seen]
-    return trained, [each for each in photos if each not in trained]
+    names = HELD_OUT.read_text().split()
+    held_out = [each for each in photos if each.path.relative_to(DATA).as_posix() in names]
+    return [each for each in photos if each not in held_out], held_out
 
 
 def hard_hats() -> list[Photo]:
@@ -61,9 +63,7 @@ def hard_hats() -> list[Photo]:
         grey = np.array(Image.open(path).convert("L"), dtype=np.float32)
         (top, bottom), (left, right) = _unmirrored(grey), _unmirrored(grey.T)
         boxes = voc_boxes(path.parents[1] / f"annotations/{path.stem}.xml", "head", "helmet")
-        heads = heads_in(boxes) - (left, top, 0)
-        inside = ((heads[:, :2] >= 0) & (heads[:, :2] < (right - left, bottom - top))).all(axis=1)
-        photos.append(Photo(path, heads[inside], (left, top, right, bottom)))
+        photos.append(Photo(path, heads_in(boxes)).cropped((left, top, right, bottom)))
     return photos
 
 
@@ -88,7 +88,7 @@ def face_masks() -> list[Photo]:
     for path, faces in boxes.items():
         heads = heads_in(np.array(faces))
         heads[:, 1] -= 0.15 * heads[:, 2]
-        photos.append(Photo(path, heads * (1, 1, 1.3)))
+        photos.append(Photo(path, heads * (1, 1, 1.3)).widened(1.3))
     return photos
 
 
@@ -109,7 +109,7 @@ def classroom() -> list[Photo]:
         x, y, width, height = np.reshape(boxes, (-1, 4)).T
         size = 0.42 * np.sqrt(width * height)
         heads = np.column_stack([x + width / 2, y + 0.55 * size, size])
-        photos.append(Photo(folder / image["file_name"], heads))
+        photos.append(Photo(folder / image["file_name"], heads).widened(1.55))
     return photos
 
 
@@ -128,11 +128,13 @@ def main() -> None:
         ("street", shanghaitech("B", "train")),
         ("empty", empty_scenes("train")),
     ]:
-        save_set(name, divide(photos)[0])
+        trained, held_out = divide(photos)
+        write_table(name, trained)
+        write_table(f"held_out_{name}", held_out)
     outlined, unlabelled = everyday()
-    save_set("everyday", outlined)
-    save_set("classroom", classroom())
-    save_set("thermal", thermal())
+    write_table("everyday", outlined)
+    write_table("classroom", classroom())
+    write_table("thermal", thermal())
 
     from recipes.detector import Detector  # Slow to import, and only this step needs it.
 
@@ -143,7 +145,7 @@ def main() -> None:
     for path in [*sorted(flowers)[::12], *sorted(groceries)[::18]]:
         is_empty = detector.scores(Photo(path).open()).max() < 0.4
         (produce if is_empty else unlabelled).append(Photo(path))
-    save_set("produce", produce)
+    write_table("produce", produce)
 
     # Both sets leave some people out, which would teach a model to miss them.
     for name, photos, most in [("hard_hats", hard_hats(), 560), ("faces", face_masks(), 300)]:
@@ -151,8 +153,10 @@ def main() -> None:
         for photo in sorted(photos, key=lambda each: -len(each.heads))[:most]:
             found = int((detector.scores(photo.open()) > 0.9).sum())
             (complete if found <= 1.15 * len(photo.heads) else unlabelled).append(photo)
-        save_set(name, complete)
-    save_set("unlabelled", [Photo(each.path, box=each.box) for each in unlabelled])
+        write_table(name, complete)
+    (WORK / "unlabelled").mkdir(exist_ok=True)
+    for number, photo in enumerate(unlabelled):
+        shutil.copy(photo.path, WORK / "unlabelled" / f"{number}{photo.path.suffix}")
 
 
 if __name__ == "__main__":

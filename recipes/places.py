@@ -8,5 +8,3 @@ DATA = Path(os.environ.get("ROUGHCOUNT_DATA", "data"))
 FIELD = Path(os.environ.get("ROUGHCOUNT_FIELD", "field"))
 """Holds a checkout of each public repository in docs/models.md, under the repository's name."""
 WORK = Path("runs/shipped")
-FIRST_MODEL = WORK / "0.2.0"
-"""The model of release 0.2.0. `fast` starts from it, and both models hold out what it did."""

@@ -99,8 +99,8 @@ def test_remembered_encodings_serve_the_same_encoder_and_no_other(tmp_path, monk
     assert written == {each: each.stat().st_mtime_ns for each in cache.iterdir()}
     for learner in (first, second):
         example = learner.plan.trained_on[1]
-        remembered = learner.read_held_out(example)[1]
-        np.testing.assert_allclose(remembered, learner.read_photo(example)[1], atol=0.01)
+        remembered = learner.read_held_out(example).features
+        np.testing.assert_allclose(remembered, learner.read_photo(example).features, atol=0.01)
     start_learner("density", table, tmp_path / "other", settings | {"levels": [1]})
     assert len(list(cache.iterdir())) == 24
 

@@ -94,6 +94,36 @@ def test_algorithm_1_never_looks_outside_the_digits_it_has_chosen():
     assert estimation.decode_progressively(similarities).item() == 123
 
 
+def test_decoding_allows_for_how_rare_each_prompt_is():
+    logits, seen = torch.zeros(1, 1000), torch.zeros(1000)
+    seen[[12, 13, 47, 955]] = torch.tensor([300.0, 600, 99, 1])
+    # The rare 950 is a little likelier for this tile, and 750 was never a label.
+    logits[0, [750, 950, 12]] = torch.tensor([9.0, 2, 1])
+
+    def decoded(power):
+        return estimation.decode_progressively(logits, seen, power).item()
+
+    assert decoded(0) // 100 == 7
+    assert [decoded(power) for power in (0.2, 0.5, 2)] == [955, 12, 13]
+
+
+@pytest.mark.parametrize("decoding", ["progressive", "flat"])
+def test_equation_5_alone_answers_only_what_was_a_label(tiles, tmp_path, decoding):
+    settings = TINY | {"contrastive_weight": 1, "stage_weight": 0, "decoding": decoding}
+    learner = start_learner("progrocc", tiles, tmp_path, settings)
+    learner(batch_of(learner))
+    network = learner.network
+    assert network.labels_seen.sum() == TINY["batch"]
+    assert network.labels_seen[network.decode(normalize(torch.randn(50, 32)))].all()
+    network.load_state_dict({k: v for k, v in network.state_dict().items() if k != "labels_seen"})
+
+
+def test_window_noise_makes_the_whole_window_rough(tiles, tmp_path):
+    learner = start_learner("progrocc", tiles, tmp_path, TINY | {"window_noise": 0.2})
+    guesses = np.array([each.guesses for each in batch_of(learner) if each.guesses[1]])
+    assert ((1.05 < guesses[:, 1] / guesses[:, 0]) & (guesses[:, 1] / guesses[:, 0] <= 1.5)).all()
+
+
 def test_equations_1_and_5_on_two_tiles():
     logits, counts = torch.zeros(2, 1000), torch.tensor([123, 7])
     logits[0, 123], logits[0, 7], logits[1, 7] = math.log(6), math.log(2), math.log(3)

@@ -1,5 +1,6 @@
 """Plain `train`, on bases whose answers can be worked out by hand."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -23,11 +24,14 @@ from support.bases import (
 
 import roughcount
 from roughcount.core.labels import Label, Region
-from roughcount.counting.graph import Graph
+from roughcount.counting.card import fingerprint
+from roughcount.counting.folder import ModelFolder
+from roughcount.counting.intervals import Quantiles
+from roughcount.counting.model import Model
 from roughcount.learning import training
 from roughcount.learning.bias_correction import correction
 from roughcount.learning.budget import Budget
-from roughcount.learning.heads.fit import conclude
+from roughcount.learning.heads.fit import first_within_noise
 from roughcount.learning.heads.fitter import HeadFitter
 from roughcount.learning.split import survey
 from roughcount.progress import Progress
@@ -58,10 +62,13 @@ def teach(base, tmp_path):
 @pytest.fixture
 def passes(monkeypatch):
     """The shape of each picture that is encoded."""
-    shapes, encode = [], Graph.with_cell_features
-    monkeypatch.setattr(
-        Graph, "with_cell_features", lambda g: lambda x: shapes.append(x.shape) or encode(g)(x)
-    )
+    shapes, encode = [], Model.encode
+
+    def noting(model, photo):
+        shapes.append(model.card.preprocessing.read(photo)[0].shape)
+        return encode(model, photo)
+
+    monkeypatch.setattr(Model, "encode", noting)
     return shapes
 
 
@@ -101,7 +108,7 @@ def test_the_taught_model_keeps_its_scale(teach, reds):
 
 def test_a_base_that_counts_decoys_too_is_corrected_and_keeps_its_map(teach, tmp_path):
     result = teach(guessed(scenes(tmp_path / "photos", BLACK, BROWN)))
-    assert (result.card.settings["fit"], result.card.preprocessing.zooms) != ("none", False)
+    assert (result.card.settings["fit"], result.card.preprocessing.zooms) == ("multiplier", True)
     assert count(result, (20, BLACK), (50, BROWN)).count == pytest.approx(20, rel=0.15)
 
 
@@ -112,27 +119,100 @@ def test_without_a_gain_the_counts_are_the_bases(teach, base, tmp_path):
     assert count(result, (33, BLACK)).count == 33
 
 
-def test_the_quick_base_is_chosen_where_both_count_alike(base, reds, tmp_path):
-    dull = write_base(tmp_path / "dull", sees_colour=False)
-    fitter = HeadFitter(tmp_path / "encoded", [dull, base])
-    plain = scenes(tmp_path / "plain", RED, WHITE)
-    chosen = [fitter.fit(examples(guessed(each))).trial.encoder.base for each in (reds, plain)]
-    assert [each.name for each in chosen] == ["sharp", "dull"]
+def test_the_base_with_the_lower_error_is_chosen(base, reds, tmp_path):
+    dull, photos = write_base(tmp_path / "dull", sees_colour=False), examples(guessed(reds))
+    for bases in ([dull, base], [base, dull]):
+        assert HeadFitter(tmp_path / "encoded", bases).fit(photos).trial.base.model.name == "sharp"
 
 
-def test_a_stronger_head_must_be_clearly_better(base, reds, tmp_path):
-    lesson = HeadFitter(tmp_path, [base]).fit(examples(guessed(reds)))
-    weak, errors = lesson.trial, lesson.trial.held_out.labels - lesson.trial.held_out.counts
-    worst = np.abs(errors) == np.abs(errors).max()
-
-    def chosen(mended):
-        held_out = replace(weak.held_out, counts=weak.held_out.counts + mended)
-        strong = replace(weak, strength=2 * weak.strength, held_out=held_out)
-        return conclude([[strong, weak]], lesson.split).trial.strength / weak.strength
-
+def test_a_later_candidate_must_be_clearly_better():
+    plain = np.random.default_rng(0).uniform(0.2, 0.3, 30)
     # A gain on one photo is chance. A gain on all of them is not.
-    assert chosen(errors * worst - 0.01 * errors * ~worst) == 1
-    assert chosen(errors) == 2
+    lucky = plain + np.where(np.arange(30), 0.001, -0.2)
+    assert lucky.mean() < plain.mean()
+    assert first_within_noise(np.array([plain, lucky])) == 0
+    assert first_within_noise(np.array([plain, lucky, plain - 0.02])) == 2
+
+
+def test_a_table_with_classes_teaches_each_of_them(teach, tmp_path):
+    random, photos = np.random.default_rng(0), []
+    for index in range(24):
+        numbers = random.integers(5, 60, 2)
+        scene(random, *zip(numbers, (RED, BLUE), strict=True)).save(path := tmp_path / f"{index}.png")
+        guesses = zip(("red", "blue"), (numbers * random.uniform(0.85, 1.15, 2)).round(), strict=True)
+        # One photo has no guess at its blue squares, which must not be read as none.
+        labels = [Label(n, n, class_name=name) for name, n in guesses][: 2 if index else 1]
+        photos.append(labelled(path, *labels))
+    result = teach(photos)
+    estimate = count(result, (40, RED), (15, BLUE), (20, WHITE))
+    red, blue = estimate.classes["red"], estimate.classes["blue"]
+    assert (red.count, blue.count) == pytest.approx((40, 15), rel=0.1)
+    assert estimate.count == pytest.approx(red.count + blue.count)
+    assert 25 < red.low < 40 < red.high < 55 and 5 < blue.low < 15 < blue.high < 25
+    assert (result.card.history[-1].photos, result.card.history[-1].validation.photos) == (24, 23)
+
+    further = teach(guessed(scenes(tmp_path / "reds", RED, BLUE)), "one", {}, from_model=result)
+    assert not further.card.classes
+    assert count(further, (30, RED), (30, BLUE)).count == pytest.approx(30, rel=0.1)
+    with pytest.raises(roughcount.TrainingError, match="labels of blue name 1"):
+        teach([photos[0], photos[1], replace(photos[0], path=photos[2].path)], "few")
+
+
+def with_card(base, folder, **changes):
+    shutil.copytree(base, folder)
+    card = ModelFolder.open(base).card.derive(**changes)
+    (folder / "card.json").write_text(card.model_dump_json())
+    return folder
+
+
+def test_only_a_model_that_keeps_the_bases_map_turns_photos_upright(teach, base, reds, tmp_path):
+    # By these weights every photo looks as if it lay on its side.
+    weights = tuple((0.0, 0.0, 0.0, bias) for bias in (0.0, 5.0, 0.0, 0.0))
+    settings = {"base": with_card(base, tmp_path / "turning", orientation=weights)}
+    for name, decoy, kind in (("plain", BLUE, "none"), ("decoys", BROWN, "multiplier")):
+        card = teach(guessed(scenes(tmp_path / name, BLACK, decoy)), kind, settings).card
+        assert (card.settings["fit"], card.orientation) == (kind, weights)
+    assert teach(guessed(reds), "new", settings).card.orientation == ()
+
+
+def test_a_taught_bundled_counts_a_turned_photo_as_bundled_does(real_data, bundled, tmp_path):
+    folder = real_data / "shanghaitech/part_B"
+    paths = [folder / f"train_data/images/IMG_{number}.jpg" for number in (1, 2, 3)]
+    photos = guessed({path: bundled.count(path).count for path in paths}, noise=0)
+    table = table_of(photos, tmp_path / "labels.csv")
+    result = roughcount.train(table, tmp_path / "m", settings={"base": "bundled"})
+    assert result.card.settings["fit"] == "none"
+    photo = Image.open(folder / "test_data/images/IMG_118.jpg").transpose(Image.Transpose.ROTATE_90)
+    assert roughcount.load(result).count(photo).count == pytest.approx(166, rel=0.1)
+
+
+def test_a_range_from_photos_that_the_base_has_seen_is_no_narrower(teach, base, tmp_path):
+    truth = scenes(tmp_path / "photos", BLACK, BLUE)
+    [run] = ModelFolder.open(base).card.history
+    changes = {
+        "range": Quantiles(photos=50, fewer={"count": 0.3}, more={"root": 4.0}),
+        "history": (run.derive(fingerprints=tuple(map(fingerprint, truth))),),
+    }
+    parent = with_card(base, tmp_path / "parent", **changes)
+    result = teach(guessed(truth, noise=0.05), settings={"base": parent})
+    assert "no narrower" in result.remarks[1]
+    for number in (4, 36, 100):
+        own, theirs = (count(each, (number, BLACK)) for each in (result, parent))
+        assert own.low <= theirs.low + 1e-6 and own.high >= theirs.high - 1e-6
+
+
+def test_the_range_from_twenty_guesses_holds_the_true_counts(base, tmp_path):
+    """Brown decoys look partly red to a linear head, so the model errs as the guesses do."""
+    truth, fitter = scenes(tmp_path / "photos", RED, BROWN, 60), HeadFitter(tmp_path, [base])
+    photos, inside = examples(guessed(truth)), []
+    for seed in range(5):
+        order = np.random.default_rng(seed).permutation(photos)
+        fit = fitter.fit(list(order[:20]))
+        for example in order[20:]:
+            interval = fit.verdict.calibration.interval(fit.trial.base.encode(example).prediction)
+            low, high = interval.range(fit.trial.count(example))
+            inside.append(low <= truth[example.photo.path] <= high)
+    assert np.mean(inside) >= 0.88
 
 
 def test_ranges_and_regions_teach_as_guesses_do(teach, reds):
@@ -174,18 +254,11 @@ def test_one_exact_photo_that_the_model_misreads_does_not_set_the_bias():
     assert correction(counts, exact, spread=0.1).gain == pytest.approx(1 / 0.7, rel=0.02)
 
 
-def test_the_range_leaves_out_the_noise_of_guesses_but_not_of_exact_counts(teach, reds):
-    rough = guessed(reds)
-    exact = [replace(x, labels=(replace(x.labels[0], exact=True),)) for x in rough]
-    narrow, wide = (teach(*x).card.range.half_width for x in ((rough, "a"), (exact, "b")))
-    assert 0.7 * wide < narrow < 0.8 * wide
-
-
 def test_a_refit_encodes_only_the_new_photo(base, reds, tmp_path, passes):
     fitter, photos = HeadFitter(tmp_path, [base]), examples(guessed(reds))
-    lesson = fitter.refit(fitter.fit(photos[:-1]), photos)
-    assert len(passes) == len(lesson.verdict.counts) == 30
-    assert lesson.verdict.scores.mae < lesson.verdict.scores.constant_mae / 3
+    fit = fitter.refit(fitter.fit(photos[:-1]), photos)
+    assert len(passes) == len(fit.verdict.counts) == 30
+    assert fit.verdict.scores.mae < fit.verdict.scores.constant_mae / 3
 
 
 def test_an_interrupted_run_resumes_and_a_seed_repeats(teach, reds, passes):
@@ -204,9 +277,9 @@ def test_an_interrupted_run_resumes_and_a_seed_repeats(teach, reds, passes):
 
 def test_a_spent_budget_leaves_out_photos_and_the_slower_base(base, reds, tmp_path, passes):
     slow, spent = write_base(tmp_path / "slow", side=2 * SIDE), Budget(1, earlier_seconds=60)
-    lesson = HeadFitter(tmp_path, [base, slow], budget=spent).fit(examples(guessed(reds)))
+    fit = HeadFitter(tmp_path, [base, slow], budget=spent).fit(examples(guessed(reds)))
     assert passes == [(SIDE, SIDE, 3)] * 20
-    assert len(lesson.split.training) == 20
+    assert len(fit.trial.split.training) == 20
 
 
 def test_things_that_vanish_at_the_working_size_get_a_closer_look(teach, tmp_path):
@@ -228,7 +301,7 @@ def test_things_that_vanish_at_the_working_size_get_a_closer_look(teach, tmp_pat
 
 def test_groups_stay_in_one_fold_and_a_validation_table_is_not_learned(teach, base, reds, tmp_path):
     photos = [replace(each, group=f"day {index % 3}") for index, each in enumerate(guessed(reds))]
-    folds = HeadFitter(tmp_path / "encoded", [base]).fit(examples(photos)).split.folds
+    folds = HeadFitter(tmp_path / "encoded", [base]).fit(examples(photos)).trial.split.folds
     assert folds.tolist() == folds[:3].tolist() * 10
 
     result = teach(photos[:18], val=table_of(photos[18:], tmp_path / "val.csv"))

@@ -45,6 +45,14 @@ def train(
         str | None,
         option("Start from a public encoder that has never seen a count.", _START, metavar="NAME"),
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None,
+        option("Photos for the model in --set teacher=MODEL to label.", _START, metavar="DIR"),
+    ] = None,
+    shares: Annotated[
+        list[str] | None,
+        option("How often a table's photos are drawn.", _START, "--share", metavar="TABLE=N"),
+    ] = None,
     minutes: Annotated[
         float | None, option("Fit the run to this much wall-clock time.", _BUDGET, metavar="N")
     ] = None,
@@ -52,13 +60,13 @@ def train(
         int | None, option("Train this long, repeatably.", _BUDGET, metavar="N")
     ] = None,
     val: Annotated[
-        Path | None,
+        list[Path] | None,
         option("Validate on this table, not on held-out photos.", _MORE, metavar="LABELS"),
     ] = None,
     seed: Annotated[int, option("Fixes the split and all chance.", _MORE, metavar="N")] = 0,
     where: Where = None,
     preset: Annotated[
-        str | None, option("A named set of settings, such as paper.", _MORE, metavar="NAME")
+        str | None, option("A named set of settings, such as paper or fast.", _MORE, metavar="NAME")
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -100,6 +108,8 @@ def train(
                 from_model=from_model,
                 backbone=backbone,
                 val=val,
+                unlabelled=unlabelled,
+                shares={name: _share(text) for name, text in pairs("--share", shares).items()},
                 minutes=minutes,
                 epochs=epochs,
                 seed=seed,
@@ -126,6 +136,13 @@ def _value(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a number", param_hint="--share") from None
 
 
 def _summary(result: "TrainingResult") -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from roughcount.errors import TrainingError
 
+FEWEST_IN_A_HURRY = 20
+"""So many photos are encoded whatever the time."""
 _EXPORT_SECONDS = 30.0
 
 
@@ -36,3 +38,10 @@ class Budget:
             return math.inf
         seconds = 60 * self.minutes
         return seconds - min(_EXPORT_SECONDS, seconds / 4) - self.elapsed()
+
+    def has_spent(self, share: float = 1.0) -> bool:
+        return self.remaining() < 60 * (self.minutes or 0) * (1 - share)
+
+    def allows(self, more: int, done: int, since: float) -> bool:
+        """Whether `more` pieces of work would end in time, at the pace of those `done`."""
+        return (self.elapsed() - since) / max(done, 1) * more <= self.remaining()

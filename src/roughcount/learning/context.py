@@ -41,7 +41,8 @@ class Context:
     anchors: list[Example] = field(default_factory=list)
     """Exactly counted photos that set the level of a model trained on guesses."""
     teacher: ModelFolder | None = None
-    """A model whose maps share the photos' guesses out over tiles."""
+    """A model whose maps label the `unlabelled` photos, or share guesses out over tiles."""
+    unlabelled: list[Example] = field(default_factory=list)
 
     @property
     def device(self) -> torch.device:
@@ -51,14 +52,13 @@ class Context:
     def seen_by_parent(self) -> frozenset[str]:
         return self.parent.card.fingerprints() if self.parent else frozenset()
 
-    @property
-    def parent_stores_encoder(self) -> bool:
-        """False also for a parent whose encoder is the published one, which is downloaded."""
+    def parent_stores(self, part: str) -> bool:
+        """Whether it has weights whose names start so. A published encoder is downloaded."""
         if self.parent is None:
             return False
         with safe_open(self.parent.path / WEIGHTS, "pt") as file:
             names = file.keys()
-        return any(name.startswith(ENCODER) for name in names)
+        return any(name.startswith(part) for name in names)
 
     def split(self) -> tuple[list[Example], list[Example]]:
         """Photos to train on and photos to validate on."""
@@ -70,7 +70,7 @@ class Context:
         """Give `network` the parent's weights."""
         assert self.parent is not None
         public = {k: v for k, v in network.state_dict().items() if k.startswith(ENCODER)}
-        if self.parent_stores_encoder:
+        if self.parent_stores(ENCODER):
             public.clear()
         try:
             network.load_state_dict(public | load_file(self.parent.verified(WEIGHTS)))

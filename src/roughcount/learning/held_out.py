@@ -1,22 +1,24 @@
 """What the held-out photos say: a model's error, its range, and labels that look wrong."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from roughcount.analysis.scores import Errors
-from roughcount.counting.card import Validation
+from roughcount.counting.card import Card, Validation
 from roughcount.counting.intervals import FEWEST_PHOTOS, Calibration, Conformal
+from roughcount.errors import TrainingError
 from roughcount.learning.bias_correction import OFFSET, Correction
 from roughcount.learning.conformal import calibrate
 from roughcount.learning.split import Example
 
 _SUSPECT_FACTOR = 3.0
 _SUSPECTS_LISTED = 20
+_MOST_SLIPS = 0.1
 _DEVIATIONS_PER_MEDIAN = 1.483
 
 
@@ -28,6 +30,21 @@ class HeldOut:
     counts: NDArray[np.float64]
     labels: NDArray[np.float64]
     features: NDArray[np.float32]
+
+    @classmethod
+    def total(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        """The sum over classes, for the photos that were held out in each."""
+        rows = [{x.photo.path: row for row, x in enumerate(each.examples)} for each in parts]
+        first = parts[0].only([all(path in each for each in rows) for path in rows[0]])
+        if not first.examples:
+            raise TrainingError(
+                "No photo has a guess for every class, so their total cannot be validated. "
+                "Give each class a row, with 0 where a photo has none of it."
+            )
+        picks = [[each[x.photo.path] for x in first.examples] for each in rows]
+        pairs = [(x.counts[own], x.labels[own]) for x, own in zip(parts, picks, strict=True)]
+        counts, labels = np.sum(pairs, axis=0)
+        return replace(first, counts=counts, labels=labels)
 
     def scaled(self, counts_by: float, guesses_by: float) -> "HeldOut":
         factors = np.where([each.total.exact for each in self.examples], 1.0, guesses_by)
@@ -66,7 +83,9 @@ class HeldOut:
         return np.asarray(guessed & (gaps > max(math.log(_SUSPECT_FACTOR), 4 * np.median(gaps))))
 
     def calibration(self) -> Conformal:
-        return calibrate(self.counts.tolist(), self.labels.tolist(), self.features)
+        """Without slipped digits. If many guesses look wrong, it is more likely the model."""
+        sound = self.only(~self.suspect) if self.suspect.mean() <= _MOST_SLIPS else self
+        return calibrate(sound.counts.tolist(), sound.labels.tolist(), sound.features)
 
     def scores(self, constant: float, parent_mae: float | None) -> Validation:
         return Validation(
@@ -87,13 +106,36 @@ class Verdict:
     gain: float
     counts: dict[Path, float]
     remarks: tuple[str, ...]
+    classes: Mapping[str, Conformal] = field(default_factory=dict)
+    """For a model of several classes, the range of each."""
 
 
-def allow_for_seen(calibration: Conformal, parent: Calibration) -> tuple[Conformal, str]:
-    return calibration.derive(at_least=parent), (
-        "The starting model had already trained on the held-out photos, so this error "
-        "flatters, and the range is no narrower than the starting model's."
-    )
+def judge(
+    held_out: HeldOut,
+    as_guessed: HeldOut,
+    trained_on: Sequence[Example],
+    fix: Correction,
+    parent: Card | None,
+    before: HeldOut | None,
+) -> Verdict:
+    """The error and range of a model, on the photos that its `parent` had not trained on.
+
+    `held_out` and `before`, the parent's counts, are corrected by `fix`. `as_guessed` is not.
+    """
+    seen, remarks = parent.fingerprints() if parent else frozenset(), []
+    unseen = held_out.unseen(seen)
+    judged = unseen or held_out
+    calibration = fix.allowed_for(judged.calibration())
+    if parent and not unseen:
+        calibration = calibration.derive(at_least=parent.range)
+        remarks.append(
+            "The starting model had already trained on the held-out photos, so this error "
+            "flatters, and the range is no narrower than the starting model's."
+        )
+    remarks += remarks_on_labels(trained_on, as_guessed, calibration, fix)
+    constant = fix.gain * float(np.median([each.total.count for each in trained_on]))
+    scores = judged.scores(constant, (before.unseen(seen) or before).mae if before else None)
+    return Verdict(scores, calibration, fix.gain, judged.by_path(), tuple(remarks))
 
 
 def remarks_on_labels(

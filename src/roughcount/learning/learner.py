@@ -11,12 +11,12 @@ import torch
 from pydantic import BaseModel
 from torch import nn
 
-from roughcount.counting.card import Validation
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.tiles import predict_view
 from roughcount.learning.context import Context
 from roughcount.learning.data.loader import Data
+from roughcount.learning.orientation import Weights
 from roughcount.learning.split import Example
 
 _WARM_UP = 0.04
@@ -76,12 +76,8 @@ class Plan:
     int8: bool = False
     public_encoder: bool = False
     """The encoder's weights are as published, so the model folder need not hold them."""
-
-
-@dataclass(frozen=True)
-class Retry:
-    reason: str
-    settings: BaseModel
+    general: bool = False
+    """It is for any scene. So it keeps no scale, and its range is fitted across the tables."""
 
 
 class Learner(Trainable):
@@ -107,9 +103,18 @@ class Learner(Trainable):
     def finish(self) -> None:
         """Work on the network that follows the last step."""
 
-    def retry(self, scores: Validation) -> Retry | None:
-        """Other settings to train with, if the held-out `scores` call for them."""
-        return None
+    @property
+    def closer_looks(self) -> int:
+        """How often it may be trained again at a larger size."""
+        return 0
+
+    def settings_at(self, megapixels: float) -> BaseModel:
+        """Its settings for a closer look."""
+        raise NotImplementedError
+
+    def orientation(self) -> Weights:
+        """For the trained network's card."""
+        return self.context.parent.card.orientation if self.context.parent else ()
 
     def read(self, pixels: Pixels) -> Prediction:
         """What the exported graph will say of one tile, or of one view that is not tiled."""

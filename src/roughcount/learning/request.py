@@ -58,6 +58,7 @@ class Request:
     subject: str | None = None
     ground_resolution: float | None = None
     """In metres, for a pixel of the photos that do not say."""
+    unlabelled: list[Example] = field(default_factory=list)
 
     def describe(
         self, trained_on: Sequence[Example], steps: int, device: str, scores: Validation
@@ -92,6 +93,7 @@ class Request:
         history: Sequence[TrainingRun],
         keeps_scale: bool = True,
         parent: Card | None = None,
+        **parts: Any,
     ) -> None:
         """For the graph and the weights in `folder`. It keeps the rest of its `parent`'s card."""
         photos = [each.photo for each in self.examples]
@@ -107,9 +109,11 @@ class Request:
             scale=TaughtScale.of(paths, sizes) if keeps_scale else None,
             gain=verdict.gain,
             range=verdict.calibration,
+            classes=verdict.classes,
             settings=settings,
             checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
             history=tuple(history),
+            **parts,
         )
         (folder / CARD).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
 

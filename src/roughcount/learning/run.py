@@ -10,12 +10,14 @@ import torch
 from pydantic import BaseModel
 
 from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
+from roughcount.counting.preprocessing import Preprocessing
 from roughcount.errors import TrainingError
 from roughcount.learning import export
 from roughcount.learning.bias_correction import set_aside
 from roughcount.learning.budget import Budget
+from roughcount.learning.closer_look import look_closer
 from roughcount.learning.context import Context, new_accelerator
-from roughcount.learning.data.apportioning import lacks_tiles
+from roughcount.learning.data.teacher import lacks_tiles
 from roughcount.learning.held_out import Verdict
 from roughcount.learning.learner import Learner
 from roughcount.learning.loop import fit
@@ -26,18 +28,22 @@ from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
 
 # Raise it when the state in a workspace changes its form, so that no run resumes from the old one.
-_STATE_VERSION = 2
+_STATE_VERSION = 3
 _TEACHER_SHARE = 0.25
-# Another attempt costs several times the one before, and is kept only if it is clearly better.
+# Files that a setting names are this machine's business, and a child is for its own scene.
+_NOT_INHERITED = {"teacher", "checkpoint", "general", "glance"}
+# A closer look takes about this many times as long as all before it.
 _TIME_NEEDED = 3.0
-_CLEARLY_BETTER = 0.95
-_INFORMED = 0.8
 
 
 class Attempt(NamedTuple):
     learner: Learner
     steps: int
     verdict: Verdict
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.learner.plan.preprocessing
 
 
 def run(request: Request, progress: Progress) -> TrainingResult:
@@ -51,6 +57,7 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     context = Context(
         examples=examples,
         anchors=anchors,
+        unlabelled=request.unlabelled,
         validation=request.validation,
         parent=request.parent,
         seed=request.seed,
@@ -62,8 +69,7 @@ def run(request: Request, progress: Progress) -> TrainingResult:
     signature = _signature(request, settings.model_dump_json())
     with workspace.claimed(signature, request.overwrite) if leads else nullcontext():
         accelerator.wait_for_everyone()
-        if isinstance(settings, TileSettings):
-            context = replace(context, teacher=_teacher(context, settings))
+        context = replace(context, teacher=_teacher(context, settings))
         attempt = best_attempt(context, method, settings)
         if attempt:
             _stage_model(request, attempt, workspace.staged)
@@ -77,24 +83,20 @@ def run(request: Request, progress: Progress) -> TrainingResult:
 
 def best_attempt(context: Context, method: Method, settings: BaseModel) -> Attempt | None:
     """`None` in all but the leading process."""
-    best = latest = _attempt(context, method, settings)
-    if context.accelerator.num_processes > 1:
-        return best
-    number = 1
-    while best and latest and (retry := latest.learner.retry(latest.verdict.scores)):
-        workspace = Workspace(context.workspace.path / f"attempt-{(number := number + 1)}")
-        short_of_time = context.budget.remaining() < _TIME_NEEDED * context.budget.elapsed()
-        if short_of_time and not workspace.has_progress:
-            context.progress.note(f"{retry.reason} There is no time for that within --minutes.")
-            break
-        context.progress.note(f"{retry.reason} Training again.")
-        latest = _attempt(replace(context, workspace=workspace), method, retry.settings)
-        scores = best.verdict.scores
-        if latest and latest.verdict.scores.mae < _CLEARLY_BETTER * scores.mae:
-            best = latest
-        elif scores.mae < _INFORMED * scores.constant_mae:
-            break
-    return best
+    first = _attempt(context, method, settings)
+    if first is None or context.accelerator.num_processes > 1:
+        return first
+    budget, learner = context.budget, first.learner
+
+    def train_at(megapixels: float) -> Attempt | None:
+        workspace = Workspace(context.workspace.path / f"closer-{round(1e6 * megapixels)}")
+        if budget.remaining() < _TIME_NEEDED * budget.elapsed() and not workspace.has_progress:
+            return None
+        closer = learner.settings_at(megapixels)
+        return _attempt(replace(context, workspace=workspace), method, closer)
+
+    examples = learner.plan.held_out
+    return look_closer(first, train_at, examples, context.progress, learner.closer_looks)
 
 
 def _attempt(context: Context, method: Method, settings: BaseModel) -> Attempt | None:
@@ -114,21 +116,29 @@ def _attempt(context: Context, method: Method, settings: BaseModel) -> Attempt |
     return Attempt(learner, steps, validate(learner, before))
 
 
-def _teacher(context: Context, settings: TileSettings) -> ModelFolder | None:
-    """The user's teacher, or a `density` model of the same guesses, if any photo needs one."""
+def _teacher(context: Context, settings: BaseModel) -> ModelFolder | None:
+    """The user's teacher. Guesses that need tiles get a `density` model of themselves."""
+    tiled, named = isinstance(settings, TileSettings), getattr(settings, "teacher", None)
+    if tiled and context.unlabelled:
+        raise TrainingError("Only density learns from unlabelled photos.")
+    if not tiled and bool(named) != bool(context.unlabelled):
+        raise TrainingError("Give --unlabelled photos and --set teacher=MODEL together.")
+    if not (tiled or named):
+        return None
     training, _ = context.split()
     guessed = {each.fingerprint for each in training if lacks_tiles(each)}
-    if not guessed:
+    if tiled and not guessed:
         return None
-    if settings.teacher:
-        teacher = ModelFolder.open(settings.teacher)
-        if any(run.region_labels and guessed & {*run.fingerprints} for run in teacher.card.history):
+    if named:
+        teacher = ModelFolder.open(named)
+        finer = (run for run in teacher.card.history if run.region_labels or run.points)
+        if any(guessed.intersection(run.fingerprints) for run in finer):
             raise TrainingError(
-                f"{settings.teacher} has seen tile counts of these photos. A run that it taught "
-                "would not be one from photo guesses. Leave the teacher out to train one from "
-                "the guesses."
+                f"{named} has seen tile counts or points of these photos. A run that it taught "
+                "would not be one from photo guesses. Leave the teacher out, or name another."
             )
         return teacher
+    assert isinstance(settings, TileSettings)
     folder = context.workspace.path / "teacher"
     if not (folder / CARD).exists():
         context.progress.note("Training a density model to share the guesses out over tiles.")
@@ -159,9 +169,10 @@ def _signature(request: Request, settings: str) -> str:
         len(request.examples),
     )
     digest = hashlib.sha256(repr((options, request.budget.minutes, request.budget.epochs)).encode())
-    for example in request.examples + request.validation:
+    for example in request.examples + request.validation + request.unlabelled:
+        photo = example.photo
         digest.update(
-            repr((example.fingerprint, example.photo.group, example.photo.labels)).encode()
+            repr((example.fingerprint, example.share, photo.group, photo.labels)).encode()
         )
     return digest.hexdigest()
 
@@ -169,31 +180,34 @@ def _signature(request: Request, settings: str) -> str:
 def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
     learner = attempt.learner
     context, plan, parent = learner.context, learner.plan, request.parent
+    orientation = learner.orientation()
     context.progress.update("Exporting", 0.0)
     folder.mkdir(exist_ok=True)
     network = learner.network.cpu()
     export.write_weights(network, folder / WEIGHTS, plan.public_encoder)
+    if plan.int8:
+        export.prepare_for_int8(network, plan)
     export.write_graph(network, plan.preprocessing, folder / GRAPH)
     view, _ = plan.preprocessing.read(max(plan.held_out, key=lambda e: e.total.count).photo.path)
     export.check_graph(network, plan.preprocessing, folder / GRAPH, view)
     if plan.int8 and not export.to_int8(folder / GRAPH, plan):
         context.progress.note("Eight bits do not suit this network, so it counts in float32.")
 
-    lessons = [
+    teachers = [
         each.model_copy(update={"teacher": True})
         for each in (context.teacher.card.history if context.teacher else ())
     ]
     # An exact photo comes last, so that it stands for its copy that has only the guesses.
-    trained_on, verdict = plan.trained_on + context.anchors, attempt.verdict
+    trained_on, verdict = plan.trained_on + context.unlabelled + context.anchors, attempt.verdict
     this_run = request.describe(trained_on, attempt.steps, context.device.type, verdict.scores)
     request.write_card(
         folder,
         plan.preprocessing,
         verdict,
-        # Files that a setting names are this machine's business.
-        learner.card_settings.model_dump(mode="json", exclude={"teacher", "checkpoint"}),
-        (*(parent.card.history if parent else ()), *lessons, this_run),
+        learner.card_settings.model_dump(mode="json", exclude=_NOT_INHERITED),
+        (*(parent.card.history if parent else ()), *teachers, this_run),
         # The papers' methods resize every photo as the papers do.
-        keeps_scale=request.method == "density",
+        keeps_scale=request.method == "density" and not plan.general,
+        orientation=orientation,
     )
     context.progress.update("Exporting", 1.0)

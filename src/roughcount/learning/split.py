@@ -1,7 +1,7 @@
 """Which photos are held out. Related photos always stay on the same side."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from roughcount.core.labels import LabelledCount, LabelledPhoto
+from roughcount.core.labels import LabelledCount, LabelledPhoto, class_names
 from roughcount.counting.card import fingerprint
 from roughcount.counting.intervals import FEWEST_PHOTOS
 from roughcount.errors import InputError, TrainingError
@@ -30,10 +30,62 @@ class Example:
     fingerprint: str
     thumbnail: NDArray[np.float32]
     """Flattened grey levels with mean 0 and length 1, so that a dot product is a correlation."""
+    table: str = ""
+    """Where it was listed first."""
+    share: float | None = None
+    """That table's share of the training, against the others'."""
 
     @cached_property
     def total(self) -> LabelledCount:
         return self.photo.total()
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Photos to train on, and how they are validated: on other photos, or else by folds."""
+
+    training: list[Example]
+    exact: list[Example]
+    """Set aside to correct the guesses' bias."""
+    validation: list[Example]
+    folds: NDArray[np.intp]
+    """The training photos' folds. With validation photos they are all -1."""
+
+    @classmethod
+    def of(
+        cls,
+        training: list[Example],
+        exact: list[Example],
+        validation: list[Example],
+        folds: int,
+        seed: int,
+    ) -> "Split":
+        dealt = np.full(len(training), -1) if validation else deal_folds(training, folds, seed)
+        return cls(training, exact, validation, dealt)
+
+    @cached_property
+    def everything(self) -> list[Example]:
+        return self.training + self.exact + self.validation
+
+    @cached_property
+    def trains(self) -> NDArray[np.bool_]:
+        """(training photos, fits). Each fit is denied one fold, and the last is denied none."""
+        return np.asarray(self.folds[:, None] != np.arange(self.folds.max() + 2))
+
+
+def by_class(examples: Sequence[Example]) -> dict[str | None, list[Example]]:
+    """The photos that have labels of each class, with only those. One class needs no name."""
+    names = class_names(each.photo for each in examples)
+    if len(names) < 2:
+        return {None: list(examples)}
+    return {name: of_class(examples, name) for name in names}
+
+
+def of_class(examples: Sequence[Example], name: str | None) -> list[Example]:
+    if name is None:
+        return list(examples)
+    photos = [each.photo.of_class(name) for each in examples]
+    return [replace(x, photo=own) for x, own in zip(examples, photos, strict=True) if own.labels]
 
 
 def survey(photos: Sequence[LabelledPhoto], progress: Progress) -> list[Example]:

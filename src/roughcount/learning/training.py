@@ -3,23 +3,24 @@
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from roughcount.core.labels import class_names
 from roughcount.counting.folder import WEIGHTS, ModelFolder, ModelSource
 from roughcount.errors import TrainingError
-from roughcount.inputs.label_table import Tables, read_labels, table_paths
+from roughcount.inputs.label_table import Tables, table_paths
+from roughcount.learning import gathering
 from roughcount.learning.budget import Budget
 from roughcount.learning.heads import settings as teaching
 from roughcount.learning.request import DEFAULT_METHOD, Request, TrainingResult
-from roughcount.learning.split import Example, survey
 from roughcount.learning.workspace import check_output
 from roughcount.progress import Progress
 
 __all__ = ["TrainingResult", "train"]
 
-_FEWEST_PHOTOS = 3
 _LONGEST_SUBJECT = 40
 _PYTORCH_PACKAGES = ("torch", "timm", "accelerate", "onnxscript")
 
@@ -32,6 +33,8 @@ def train(
     from_model: ModelSource = None,
     backbone: str | None = None,
     val: Tables | None = None,
+    unlabelled: Tables | None = None,
+    shares: Mapping[str | os.PathLike[str], float] | None = None,
     minutes: float | None = None,
     epochs: int | None = None,
     seed: int = 0,
@@ -68,17 +71,30 @@ def train(
     check_output(output, overwrite)
     parent = _open_parent(from_model, method, output)
     settings = {**(settings or {}), **({"backbone": backbone} if backbone else {})}
-    method = _choose_method(method, parent, preset, settings)
+    options = {"--preset": preset, "--unlabelled": unlabelled, "--share": shares}
+    method = _choose_method(method, parent, [x for x in options if options[x]], settings)
 
-    tables = table_paths(labels)
-    examples = survey(read_labels(tables, where), progress)
-    validation = survey(read_labels(table_paths(val), where), progress) if val else []
-    _check_examples(examples, validation)
+    tables, folders = table_paths(labels), table_paths(unlabelled or [])
+    share = gathering.shares_by_source(tables + folders, shares or {})
+    examples = gathering.from_tables(tables, where, progress)
+    validation = gathering.from_tables(table_paths(val), where, progress) if val else []
+    if method != teaching.METHOD and len(names := class_names(x.photo for x in examples)) > 1:
+        progress.note(f"{method} learns the sum of the classes. Plain train learns each of them.")
+        examples, validation = (gathering.as_one_class(x, names) for x in (examples, validation))
+    gathering.check_examples(examples, validation)
+    labelled = {each.fingerprint for each in examples + validation}
+    others = [
+        x for x in gathering.without_labels(folders, progress) if x.fingerprint not in labelled
+    ]
+    examples, others = (
+        [replace(x, share=share.get(x.table)) for x in y] for y in (examples, others)
+    )
 
     request = Request(
         tables=tables,
         examples=examples,
         validation=validation,
+        unlabelled=others,
         output=output,
         method=method,
         parent=parent,
@@ -102,13 +118,13 @@ def train(
 
 
 def _choose_method(
-    method: str | None, parent: ModelFolder | None, preset: str | None, settings: Mapping[str, Any]
+    method: str | None, parent: ModelFolder | None, options: list[str], settings: Mapping[str, Any]
 ) -> str:
     """A head is fitted on a shipped model, unless something asks for what only PyTorch does."""
     own = teaching.Settings.model_fields.keys()
     method = method or (parent.card.method if parent else None)
     needs = [f"the setting {name}" for name in settings if name not in own]
-    needs += ["--preset"] * (preset is not None)
+    needs += options
     needs += ["a run in several processes"] * (os.environ.get("WORLD_SIZE", "1") != "1")
     if method == teaching.METHOD or (method is None and (not needs or "base" in settings)):
         if needs:
@@ -145,19 +161,3 @@ def _open_parent(source: ModelSource, method: str | None, output: Path) -> Model
     if parent.path.resolve() == output:
         raise TrainingError(f"{source} is the model to continue from. Choose another output.")
     return parent
-
-
-def _check_examples(examples: list[Example], validation: list[Example]) -> None:
-    if len(examples) < _FEWEST_PHOTOS:
-        raise TrainingError(
-            f"Training needs at least {_FEWEST_PHOTOS} photos and the labels name "
-            f"{len(examples)}. A few dozen make a useful model."
-        )
-    if not any(label.high > 0 for each in examples for label in each.photo.labels):
-        raise TrainingError("Every label is 0, so there is nothing to learn to count.")
-    trained_on = {each.fingerprint for each in examples}
-    if shared := [each.photo.path for each in validation if each.fingerprint in trained_on]:
-        raise TrainingError(
-            f"{len(shared)} of the validation photos, such as {shared[0]}, are also training "
-            "photos. They would make the range too narrow. Remove them from one table."
-        )

@@ -36,11 +36,13 @@ class Crops(Dataset[Crop]):
         image, targets = _cut_out(window), window.targets.cropped()
         if window.mirrored:
             image, targets = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), targets.mirrored()
+        for _ in range(window.turns):
+            image, targets = image.transpose(Image.Transpose.ROTATE_90), targets.turned()
         # torchvision draws from the global generator. A crop must not depend on who loads it.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(window.seed)
             pixels = (self._if_empty if targets.empty else self._transform)(image)
-        right, below = (-side % self._multiple for side in window.size)
+        right, below = (-side % self._multiple for side in image.size)
         width, height = targets.size
         padded = (width * (1 + right / image.width), height * (1 + below / image.height))
         pixels = functional.pad(pixels, (0, right, 0, below)).permute(1, 2, 0)

@@ -2,6 +2,7 @@
 
 A window is one cell of a random grid over the photo. Every labelled region lies in exactly one
 cell, so all are seen equally often. Windows that slide would show the edges less than the middle.
+Labels that hold their points can be cut anywhere, and their windows are moved in at the edges.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roughcount.counting.preprocessing import Preprocessing
+from roughcount.learning.data.shares import Shares
 from roughcount.learning.data.targets import Box, Targets
 
 # How far a line of the grid may move, as a share of a cell.
@@ -36,6 +38,8 @@ class Window:
     mirrored: bool = False
     seed: int = 0
     """For the transforms."""
+    turns: int = 0
+    """Anticlockwise quarters, after any mirroring."""
 
 
 def zoom_up_to(factor: float) -> Zoom:
@@ -54,11 +58,18 @@ class WindowSampler:
     """Of several windows, one is kept in proportion to this power of its count."""
     totals: bool = False
     """Each window's regions must add up to its count."""
+    shares: Shares | None = None
+    turned: float = 0.0
+    """The share of the windows that lie on their side or upside down."""
 
     def draw(self, random: np.random.Generator, side: int | None = None) -> Window:
         """About `side` pixels square, or one tile. A larger labelled region comes whole."""
         side = side or self.preprocessing.multiple
-        windows = [self._any(random, side) for _ in range(_CANDIDATES if self.crowd_leaning else 1)]
+        photos = self.shares.table(random) if self.shares else range(len(self.paths))
+        windows = [
+            self._any(photos[random.integers(len(photos))], random, side)
+            for _ in range(_CANDIDATES if self.crowd_leaning else 1)
+        ]
         counts = np.array([each.targets.midpoints.sum() for each in windows])
         weights = (counts + _LEAST_INTEREST) ** self.crowd_leaning
         return windows[random.choice(len(windows), p=weights / weights.sum())]
@@ -78,8 +89,7 @@ class WindowSampler:
         size = np.array([right - left, bottom - top]) / 2
         return replace(window, targets=self._cell(window.targets, bounds, size, random))
 
-    def _any(self, random: np.random.Generator, side: int) -> Window:
-        photo = int(random.integers(len(self.paths)))
+    def _any(self, photo: int, random: np.random.Generator, side: int) -> Window:
         targets = self.targets[photo]
         width, height = targets.size
         scale = np.divide(self.preprocessing.input_size((int(width), int(height))), targets.size)
@@ -92,12 +102,20 @@ class WindowSampler:
             self._resized(scale * targets.cropped().size, side),
             mirrored=self.augment and random.random() < 0.5,
             seed=int(random.integers(2**63)),
+            turns=int(random.integers(1, 4))
+            if self.turned and random.random() < self.turned
+            else 0,
         )
 
     def _cell(
         self, targets: Targets, box: Box, size: NDArray[np.float64], random: np.random.Generator
     ) -> Targets:
         """The regions in one cell of a grid over `box`, whose cells are about `size`."""
+        if targets.points is not None:
+            first, last = np.reshape(targets.bounds, (2, 2))
+            size = np.minimum(size, last - first)
+            corner = (random.uniform(first, last) - size / 2).clip(first, last - size)
+            return targets.within((*corner, *(corner + size)))
         xs, ys = (self._lines(box[axis], box[axis + 2], size[axis], random) for axis in (0, 1))
         if targets.empty:
             x, y = random.integers(len(xs) - 1), random.integers(len(ys) - 1)

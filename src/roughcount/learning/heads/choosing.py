@@ -49,14 +49,3 @@ def most_instructive(guessed: Sequence[Look], others: Sequence[Look], number: in
         order.append(int(gains.argmax()))
         ask(len(guessed) + order[-1])
     return order
-
-
-def most_varied(looks: NDArray[np.float32]) -> list[int]:
-    """Without a model: the most usual row first, and then each time the least like all before."""
-    order = [int(np.linalg.norm(looks - looks.mean(axis=0), axis=1).argmin())]
-    nearest = np.full(len(looks), np.inf)
-    while len(order) < len(looks):
-        nearest = np.minimum(nearest, np.linalg.norm(looks - looks[order[-1]], axis=1))
-        nearest[order[-1]] = -1
-        order.append(int(nearest.argmax()))
-    return order

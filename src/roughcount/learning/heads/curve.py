@@ -29,8 +29,8 @@ class CurvePoint:
     misses: dict[str, float]
 
     @classmethod
-    def of(cls, lesson: Fit, photos: int) -> "CurvePoint":
-        held_out, scores = lesson.trial.held_out, lesson.verdict.scores
+    def of(cls, fit: Fit, photos: int) -> "CurvePoint":
+        held_out, scores = fit.held_out, fit.verdict.scores
         names = [each.fingerprint for each in held_out.examples]
         counts, misses = (
             dict(zip(names, each.round(2).tolist(), strict=True))
@@ -60,6 +60,3 @@ def advice(curve: Sequence[CurvePoint]) -> Advice:
     if gains.mean() + gains.std() / math.sqrt(len(names)) > _SMALL_GAIN * before.mean():
         return "helping"
     return "enough" if curve[-1].error < _INFORMED * curve[-1].constant else "lost"
-
-
-Point = CurvePoint

@@ -1,7 +1,6 @@
-"""The fitter: it encodes each photo once, and fits as often as the labels change."""
+"""The head fitter: it encodes each photo once, and fits as often as the labels change."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,33 +8,32 @@ import numpy as np
 from roughcount.counting.folder import BUNDLED_NAME, FAST_NAME, ModelSource
 from roughcount.counting.model import Model
 from roughcount.learning.bias_correction import set_aside
-from roughcount.learning.budget import Budget
-from roughcount.learning.heads.encoding import Base
-from roughcount.learning.heads.fit import Fit, conclude, knows_them
+from roughcount.learning.budget import FEWEST_IN_A_HURRY, Budget
+from roughcount.learning.cache import FeatureCache
+from roughcount.learning.closer_look import look_closer
+from roughcount.learning.heads.base import Base
+from roughcount.learning.heads.fit import Candidate, ClassName, Fit, conclude
 from roughcount.learning.heads.trials import (
     STRENGTHS,
     Kind,
-    Split,
     Strengths,
-    Trial,
+    knows_them,
     try_base,
     try_heads,
 )
-from roughcount.learning.resolution import closer_megapixels
-from roughcount.learning.split import Example
+from roughcount.learning.split import Example, Split, by_class, of_class
 from roughcount.progress import Progress
 
 SHIPPED_BASES = (FAST_NAME, BUNDLED_NAME)
 
+_FOLDS = 5
 _STEPS_AN_EPOCH = 10
 _EPOCHS = 5
-_FEWEST_WHEN_HURRIED = 20
 # More would add time and memory, and little to a few hundred weights.
 _MOST_PHOTOS = 600
-_CLOSER_LOOKS = 2
-_CLEARLY_BETTER = 0.95
-_INFORMED = 0.8
-_MILD_HEAD: Strengths = {Kind.MULTIPLIER: (3.0,)}
+_MILD: Strengths = {Kind.MULTIPLIER: (3.0,), Kind.NEW: (4.0,)}
+
+Splits = Mapping[ClassName, Split]
 
 
 class HeadFitter:
@@ -50,82 +48,99 @@ class HeadFitter:
         seed: int = 0,
         progress: Progress | None = None,
     ) -> None:
-        self._folder, self._megapixels, self._seed = folder, megapixels, seed
+        self._cache, self._megapixels, self._seed = FeatureCache(folder), megapixels, seed
         self._budget, self._progress = budget or Budget(), progress or Progress()
-        self._bases = [Model.open(each) for each in bases]
-        self._encoders: dict[tuple[Model, float | None], Base] = {}
+        self._models = [Model.open(each) for each in bases]
+        self._bases: dict[tuple[Model, float | None], Base] = {}
         self.steps = _STEPS_AN_EPOCH * (self._budget.epochs or _EPOCHS)
 
     def fit(self, examples: Sequence[Example], validation: Sequence[Example] = ()) -> Fit:
-        """Choose the base, the fit and its strength, and the working size unless that is set."""
-        split = Split.of(self._affordable(examples), validation, self._seed)
-        best = latest = self._look(split, self._megapixels)
-        assert best and latest
-        for _ in range(0 if self._megapixels else _CLOSER_LOOKS):
-            if not (megapixels := _closer(latest)):
-                break
-            self._progress.note(
-                f"The held-out error is {_error(best):,.1f}. The objects may be too "
-                f"small to see, so the photos are read again at {megapixels:.2g} megapixels."
-            )
-            if not (latest := self._look(split, megapixels, best)):
-                break
-            if _error(latest) < _CLEARLY_BETTER * _error(best):
-                best = latest
-            elif _error(best) < _INFORMED * best.verdict.scores.constant_mae:
-                break
-        return best
+        """Choose the base, the head and its strength, and the working size unless that is set."""
+        examples = self._affordable(examples)
+        splits, everything = self._splits(examples, validation), [*examples, *validation]
+        first = self._fit_at(self._megapixels, splits, everything)
+        assert first
+        if self._megapixels:
+            return first
+        return look_closer(
+            first,
+            lambda megapixels: self._fit_at(megapixels, splits, everything, first),
+            first.held_out.examples,
+            self._progress,
+        )
 
-    def refit(self, lesson: Fit, examples: Sequence[Example]) -> Fit:
-        """With other labels, but the base, size and strength of `lesson`, which is far quicker."""
-        split, trial = Split.of(examples, (), self._seed), lesson.trial
-        same = {trial.fit: (trial.strength,)} if trial.strength else _MILD_HEAD
-        return conclude([self._trials(trial.encoder, split, same)], split)
+    def refit(self, fit: Fit, examples: Sequence[Example]) -> Fit:
+        """With other labels, but the base, size and strength of `fit`, which is far quicker."""
+        trial = fit.trial
+        strengths = {**_MILD, **({trial.kind: (trial.strength,)} if trial.strength else {})}
+        return self._fit_on(trial.base, self._splits(examples, ()), strengths)
 
-    def _look(
-        self, split: Split, megapixels: float | None, earlier: Fit | None = None
+    def _splits(self, examples: Sequence[Example], validation: Sequence[Example]) -> Splits:
+        return {
+            name: Split.of(*set_aside(own), of_class(validation, name), _FOLDS, self._seed)
+            for name, own in by_class(examples).items()
+        }
+
+    def _fit_at(
+        self,
+        megapixels: float | None,
+        splits: Splits,
+        examples: list[Example],
+        earlier: Fit | None = None,
     ) -> Fit | None:
-        by_base: list[list[Trial]] = []
-        for base in self._bases:
-            encoder = self._encoder(base, megapixels)
-            if not self._encode(encoder, split.everything, optional=bool(by_base or earlier)):
-                self._progress.note(f"There is no time to try {base.name} within --minutes.")
+        fits: list[Fit] = []
+        for model in self._models:
+            base, stage = self._base(model, megapixels), f"Reading photos with {model.name}"
+            if not self._run(stage, base.encode, examples, optional=bool(fits or earlier)):
+                self._progress.note(f"There is no time to try {model.name} within --minutes.")
                 break
-            self._progress.update(f"Fitting on {base.name}", 0.0)
-            by_base.append(self._trials(encoder, split, STRENGTHS))
-            self._progress.update(f"Fitting on {base.name}", 1.0)
+            fits.append(self._fit_on(base, splits, STRENGTHS))
             # A closer look is dear, so a slower base gets one only if the quick one's fails.
-            if earlier and _error(conclude(by_base, split)) < _error(earlier) / 2:
+            if earlier and fits[-1].verdict.scores.mae < earlier.verdict.scores.mae / 2:
                 break
-        return conclude(by_base, split) if by_base else None
+        return min(fits, key=lambda each: each.loss, default=None)
 
-    def _trials(self, encoder: Base, split: Split, strengths: Strengths) -> list[Trial]:
-        untaught, levelled = try_base(encoder, split, zoom=False)
-        plain = [untaught, levelled]
-        if any(map(encoder.may_zoom, split.everything)):
-            # Zooming takes many passes, which are wasted on things that the base does not know.
-            constant = float(np.median(levelled.held_out.labels))
-            known = untaught.held_out.counts.sum() > levelled.held_out.counts.sum() / 10
-            plain = [levelled]
-            if known and knows_them(levelled.held_out, constant) and self._zoom(encoder, split):
-                plain = try_base(encoder, split, zoom=True)
-        return plain + try_heads(encoder, split, strengths, self.steps)
+    def _fit_on(self, base: Base, splits: Splits, strengths: Strengths) -> Fit:
+        """The base's own map is a candidate only for one class, of things that it knows."""
 
-    def _encoder(self, base: Model, megapixels: float | None) -> Base:
-        if (base, megapixels) not in self._encoders:
-            self._encoders[base, megapixels] = Base(base, self._folder, megapixels)
-        return self._encoders[base, megapixels]
+        def heads(*kinds: Kind) -> list[Candidate]:
+            found: list[Candidate] = []
+            for kind in self._progress.track(f"Fitting on {base.model.name}", kinds):
+                tried = [try_heads(base, x, kind, strengths[kind], self.steps) for x in splits.values()]
+                found += [dict(zip(splits, each, strict=True)) for each in zip(*tried, strict=True)]
+            return found
+
+        if None not in splits or base.model.card.classes:
+            return conclude(heads(Kind.NEW), None)
+        split = splits[None]
+        untaught, levelled = try_base(base, split, first_pass=True)
+        if not knows_them(untaught.held_out, levelled.held_out):
+            return conclude(heads(Kind.NEW), untaught.held_out)
+        taught = heads(Kind.MULTIPLIER, Kind.NEW)
+        fit = conclude([{None: untaught}, {None: levelled}, *taught], untaught.held_out)
+        # The base's further passes are dear, and are made only where they could be kept.
+        if fit.trial.head and not any(map(base.may_zoom, split.everything)):
+            return fit
+        if not self._run(f"Counting with {base.model.name}", base.count, split.everything):
+            return conclude(taught, untaught.held_out)
+        untaught, levelled = try_base(base, split)
+        return conclude([{None: untaught}, {None: levelled}, *taught], untaught.held_out)
+
+    def _base(self, model: Model, megapixels: float | None) -> Base:
+        if (model, megapixels) not in self._bases:
+            self._bases[model, megapixels] = Base(model, self._cache, megapixels)
+        return self._bases[model, megapixels]
 
     def _affordable(self, examples: Sequence[Example]) -> list[Example]:
         """Those that the quickest base can encode in time, and no more than a head has use for."""
-        encoder, kept = self._encoder(self._bases[0], self._megapixels), set[Example]()
+        base, kept = self._base(self._models[0], self._megapixels), set[Example]()
         order = np.random.default_rng(self._seed).permutation(len(examples))
-        exact = set(set_aside(examples)[1])
-        wanted = sorted((examples[index] for index in order), key=lambda each: each not in exact)
-        stage = f"Reading photos with {encoder.base.name}"
+        exact = {x.fingerprint for own in by_class(examples).values() for x in set_aside(own)[1]}
+        wanted = sorted((examples[x] for x in order), key=lambda x: x.fingerprint not in exact)
+        stage = f"Reading photos with {base.model.name}"
         for example in self._progress.track(stage, wanted[:_MOST_PHOTOS]):
-            if self._budget.remaining() > 0 or len(kept) < _FEWEST_WHEN_HURRIED:
-                encoder.encode(example)
+            if len(kept) < FEWEST_IN_A_HURRY or not self._budget.has_spent():
+                base.encode(example)
                 kept.add(example)
         if len(kept) < min(len(examples), _MOST_PHOTOS):
             self._progress.note(f"--minutes leaves time for {len(kept):,} of the photos.")
@@ -136,31 +151,17 @@ class HeadFitter:
             )
         return [each for each in examples if each in kept]
 
-    def _encode(self, encoder: Base, examples: list[Example], optional: bool) -> bool:
-        stage = f"Reading photos with {encoder.base.name}"
-        return self._in_time(stage, encoder.encode, examples, optional)
-
-    def _zoom(self, encoder: Base, split: Split) -> bool:
-        stage = f"Zooming in with {encoder.base.name}"
-        return self._in_time(stage, encoder.zoomed, split.everything, optional=True)
-
-    def _in_time(
-        self, stage: str, work: Callable[[Example], object], examples: list[Example], optional: bool
+    def _run(
+        self,
+        stage: str,
+        work: Callable[[Example], object],
+        examples: list[Example],
+        optional: bool = True,
     ) -> bool:
-        """Optional work is given up as soon as its pace shows that it would end too late."""
-        started = time.monotonic()
+        """Whether all the work was done. Optional work is given up if it would end too late."""
+        started = self._budget.elapsed()
         for done, example in enumerate(self._progress.track(stage, examples)):
-            needed = (time.monotonic() - started) / max(done, 1) * (len(examples) - done)
-            if optional and needed > self._budget.remaining():
+            if optional and not self._budget.allows(len(examples) - done, done, started):
                 return False
             work(example)
         return True
-
-
-def _error(lesson: Fit) -> float:
-    return lesson.verdict.scores.mae
-
-
-def _closer(lesson: Fit) -> float | None:
-    examples = lesson.trial.held_out.examples
-    return closer_megapixels(examples, lesson.preprocessing, lesson.verdict.scores)

@@ -13,18 +13,13 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from roughcount.core.count_map import region_shares
-from roughcount.learning.heads.encoding import Encoded, Floats
+from roughcount.counting.prediction import Floats
+from roughcount.learning.heads.base import Encoded
+from roughcount.learning.loss import FEWEST_TILES, Doubles, guess_loss, tile_loss
 from roughcount.learning.split import Example
 
-Doubles = NDArray[np.float64]
-
-# Guesses are compared in log(count + offset). Beyond their usual error the loss is linear, so a
-# slipped digit pulls no harder than a rough guess.
-_OFFSET = 3.0
+# Of a guess, in logarithms. It weighs the guesses against the ridge.
 _USUAL_ERROR = 0.12
-_PULL_TO_THE_MIDDLE = 0.1
-# On mostly empty tiles that loss would learn to answer zero, so they get Poisson's.
-_FEWEST_TILES = 4
 # A head that stands alone starts where most cells count next to nothing.
 _START = {False: -2.0, True: 0.0}
 # Slows the level down to the pace of the weights, which L-BFGS needs.
@@ -63,20 +58,18 @@ class _Labels:
                 parts = down[inside[0]] * across[inside[1]] * weights[inside]
                 row[:] = np.bincount(photo.clusters[inside].ravel(), parts.ravel(), len(row))
             shares.append(sparse.csr_array(own))
-            rows += [(index, x.low, x.high, len(labels) >= _FEWEST_TILES) for x in labels.values()]
+            rows += [(index, x.low, x.high, len(labels) >= FEWEST_TILES) for x in labels.values()]
         owner, low, high, tile = np.array(rows).T
         joined = sparse.csr_array(sparse.block_diag(shares))
         return cls(joined, owner.astype(np.intp), low[:, None], high[:, None], tile > 0)
 
     def loss(self, counts: Doubles) -> tuple[Doubles, Doubles]:
         """For `counts` (regions, heads): the losses, and their slopes."""
-        inside, middle = counts.clip(self.low, self.high), (self.low + self.high) / 2
-        losses, slopes = np.zeros_like(counts), np.zeros_like(counts)
-        for aim, weight in ((inside, 1 - _PULL_TO_THE_MIDDLE), (middle, _PULL_TO_THE_MIDDLE)):
-            for rows, measure in ((self.tile, _poisson), (~self.tile, _soft_l1)):
-                loss, slope = measure(counts[rows], aim[rows])
-                losses[rows] += weight * loss
-                slopes[rows] += weight * slope
+        losses, slopes = np.empty_like(counts), np.empty_like(counts)
+        tiles, guesses = self.tile, ~self.tile
+        losses[tiles], slopes[tiles] = tile_loss(counts[tiles], self.low[tiles], self.high[tiles])
+        found = guess_loss(counts[guesses], self.low[guesses], self.high[guesses], _USUAL_ERROR)
+        losses[guesses], slopes[guesses] = (each / _USUAL_ERROR for each in found)
         return losses, slopes
 
 
@@ -133,21 +126,10 @@ def head_maps(heads: Sequence[Head], photo: Encoded) -> Floats:
     sums = photo.project(np.stack([each.weights for each in heads], axis=1))
     outputs = softplus(sums + np.array([each.bias for each in heads], np.float32))
     maps = outputs.T.reshape(-1, *photo.clusters.shape)
-    maps[[each.multiplies for each in heads]] *= photo.reading.map.cells
+    maps[[each.multiplies for each in heads]] *= photo.prediction.map.cells
     return maps
 
 
 def softplus(values: Floats) -> Floats:
     """Many times as fast as `logaddexp`. The clip keeps clear of slow subnormal numbers."""
     return np.asarray(values.clip(min=0) + np.log1p(np.exp(-np.abs(values).clip(max=30))))
-
-
-def _soft_l1(counts: Doubles, labels: Doubles) -> tuple[Doubles, Doubles]:
-    gaps = np.log((counts + _OFFSET) / (labels + _OFFSET)) / _USUAL_ERROR
-    lengths = np.sqrt(1 + gaps**2)
-    return lengths - 1, gaps / lengths / _USUAL_ERROR / (counts + _OFFSET)
-
-
-def _poisson(counts: Doubles, labels: Doubles) -> tuple[Doubles, Doubles]:
-    counts, labels = counts + 1e-3, labels + 1e-3
-    return counts - labels - labels * np.log(counts / labels), 1 - labels / counts

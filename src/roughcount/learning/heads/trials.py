@@ -1,28 +1,26 @@
-"""Cross-validating the ways in which one base could be taught, and choosing among them."""
+"""Cross-validating the ways in which one base could be taught one class."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
-from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
+from roughcount.analysis.scores import Errors
 from roughcount.core.count_map import region_shares
-from roughcount.learning.bias_correction import level, set_aside
-from roughcount.learning.heads.encoding import Base, Floats
-from roughcount.learning.heads.head import Doubles, Head, fit_heads, head_maps
+from roughcount.counting.prediction import Floats
+from roughcount.learning.bias_correction import level
+from roughcount.learning.heads.base import Base
+from roughcount.learning.heads.head import Head, fit_heads, head_maps
 from roughcount.learning.held_out import HeldOut
-from roughcount.learning.split import Example, deal_folds
+from roughcount.learning.loss import Doubles
+from roughcount.learning.split import Example, Split
 
-_FOLDS = 5
-_USUAL_ERROR = 0.15
+_LEAST_SEEN_SHARE = 0.1
 
 
 class Kind(StrEnum):
-    """What teaching does to the base's map."""
+    """What teaching does to the base's map, from the least change to the most."""
 
     NONE = "none"
     LEVEL = "level"
@@ -35,112 +33,90 @@ STRENGTHS: Strengths = {Kind.MULTIPLIER: (1.0, 3.0, 8.0), Kind.NEW: (2.0, 4.0, 9
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
-    training: list[Example]
-    exact: list[Example]
-    """Set aside to correct the guesses' bias."""
-    validation: list[Example]
-    folds: NDArray[np.intp]
-    """The training photos' folds. With validation photos they are all -1."""
-
-    @classmethod
-    def of(cls, examples: Sequence[Example], validation: Sequence[Example], seed: int) -> "Split":
-        training, exact = set_aside(examples)
-        folds = np.full(len(training), -1) if validation else deal_folds(training, _FOLDS, seed)
-        return cls(training, exact, list(validation), folds)
-
-    @cached_property
-    def everything(self) -> list[Example]:
-        return self.training + self.exact + self.validation
-
-    @cached_property
-    def trains(self) -> NDArray[np.bool_]:
-        """(training photos, fits). Each fit is denied one fold, and the last is denied none."""
-        return np.asarray(self.folds[:, None] != np.arange(self.folds.max() + 2))
-
-
-@dataclass(frozen=True, eq=False)
 class Trial:
-    encoder: Base
-    fit: Kind
+    base: Base
+    split: Split
+    kind: Kind
     strength: float | None
     head: Head | None
     level: float
+    """Multiplies the head's map, or without a head the base's."""
     held_out: HeldOut
-    exact_counts: list[float]
+    exact_counts: Doubles
     """Its counts of the photos that were set aside."""
-    zoomed: bool = False
+
+    def count(self, example: Example) -> float:
+        """What a model of this trial counts in the whole photo."""
+        if self.head is None:
+            return self.level * float(self.base.count(example).sum())
+        encoded = self.base.encode(example, upright=self.head.multiplies)
+        return self.level * float(head_maps([self.head], encoded).sum())
 
 
-def try_base(encoder: Base, split: Split, zoom: bool) -> list[Trial]:
+def try_base(base: Base, split: Split, first_pass: bool = False) -> tuple[Trial, Trial]:
     """The base as it is, and the base times one number."""
     maps = [
-        encoder.zoomed(x) if zoom else encoder.encode(x).reading.map.cells for x in split.everything
+        base.encode(x).prediction.map.cells if first_pass else base.count(x)
+        for x in split.everything
     ]
     counts = np.array([_labelled(x[None], y) for x, y in zip(maps, split.everything, strict=True)])
     counts = counts.repeat(split.trains.shape[1], axis=1)
-    gains = np.full(counts.shape[1], encoder.base.card.gain)
-    ways = (Kind.NONE, gains), (Kind.LEVEL, _levels(split, counts))
-    return [replace(_trial(encoder, split, fit, counts, by), zoomed=zoom) for fit, by in ways]
+    return _trial(base, split, Kind.NONE, counts), _trial(base, split, Kind.LEVEL, counts)
 
 
-def try_heads(encoder: Base, split: Split, strengths: Strengths, steps: int) -> list[Trial]:
-    photos, fits = [encoder.encode(each) for each in split.everything], split.trains.shape[1]
-    heads: list[Head] = []
-    for fit, values in strengths.items():
-        heads += fit_heads(
-            split.training,
-            photos[: len(split.training)],
-            fit is Kind.MULTIPLIER,
-            [value for value in values for _ in range(fits)],
-            np.tile(split.trains, len(values)),
-            steps,
-        )
+def knows_them(untaught: HeldOut, levelled: HeldOut) -> bool:
+    """Whether a base counts these things at all.
+
+    It must find a tenth of them and, at the right level, beat a constant or be within a half.
+    """
+    labels = levelled.labels
+    bar = max(Errors.between(float(np.median(labels)), labels).mae, float(labels.mean()) / 2)
+    return bool(untaught.counts.sum() > _LEAST_SEEN_SHARE * labels.sum() and levelled.mae < bar)
+
+
+def try_heads(
+    base: Base, split: Split, kind: Kind, strengths: tuple[float, ...], steps: int
+) -> list[Trial]:
+    # Only people show which way is up, so a new head reads photos as they lie.
+    multiplies, fits = kind is Kind.MULTIPLIER, split.trains.shape[1]
+    photos = [base.encode(each, upright=multiplies) for each in split.everything]
+    heads = fit_heads(
+        split.training,
+        photos[: len(split.training)],
+        multiplies,
+        np.repeat(strengths, fits).tolist(),
+        np.tile(split.trains, len(strengths)),
+        steps,
+    )
     counts = np.array(
         [_labelled(head_maps(heads, x), y) for x, y in zip(photos, split.everything, strict=True)]
     )
-    ways = [pair for fit, values in strengths.items() for pair in product([fit], values)]
-    return [
-        _trial(encoder, split, fit, own, _levels(split, own), strength, head)
-        for (fit, strength), own, head in zip(
-            ways, np.hsplit(counts, len(ways)), heads[fits - 1 :: fits], strict=True
-        )
-    ]
-
-
-def losses(held_out: HeldOut) -> Doubles:
-    """Relative errors for crowds and absolute ones below, squared until they are wild."""
-    offset = max(3.0, float(np.median(held_out.labels)) / 2)
-    gaps = np.log((held_out.counts + offset) / (held_out.labels + offset))
-    return np.asarray(np.hypot(gaps, _USUAL_ERROR))
-
-
-def as_good(one: HeldOut, other: HeldOut, standard_errors: float) -> bool:
-    """Whether `one` is better than `other`, or worse by no more than chance explains."""
-    excess = losses(one) - losses(other)
-    return bool(excess.mean() <= standard_errors * excess.std() / math.sqrt(len(excess)))
+    ways = zip(np.hsplit(counts, len(strengths)), strengths, heads[fits - 1 :: fits], strict=True)
+    return [_trial(base, split, kind, *each) for each in ways]
 
 
 def _trial(
-    encoder: Base,
+    base: Base,
     split: Split,
-    fit: Kind,
+    kind: Kind,
     counts: Doubles,
-    levels: Doubles,
     strength: float | None = None,
     head: Head | None = None,
 ) -> Trial:
-    """`counts` is (all photos, fits), and `levels` has one for each fit."""
+    """`counts` is (all photos, fits), before any level."""
+    gains = np.full(counts.shape[1], base.model.card.gain)
+    levels = gains if kind is Kind.NONE else _levels(split, counts)
     counts, trained = counts * levels, len(split.training)
     exact, validated = np.split(counts[trained:, -1], [len(split.exact)])
     examples = split.validation or split.training
+    upright = kind is Kind.MULTIPLIER
     held_out = HeldOut(
         examples,
         validated if split.validation else counts[np.arange(trained), split.folds],
         np.array([each.total.count for each in examples]),
-        np.stack([encoder.encode(each).reading.features for each in examples]),
+        np.stack([base.encode(each, upright).prediction.features for each in examples]),
     )
-    return Trial(encoder, fit, strength, head, float(levels[-1]), held_out, exact.tolist())
+    return Trial(base, split, kind, strength, head, float(levels[-1]), held_out, exact)
 
 
 def _levels(split: Split, counts: Doubles) -> Doubles:

@@ -6,7 +6,8 @@ from roughcount.learning.learner import Learner
 from roughcount.learning.methods import Method
 from roughcount.learning.methods.density.assembly import starts_with_relu
 from roughcount.learning.methods.density.frozen import FrozenLearner
-from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.methods.density.pooled import PooledLearner
+from roughcount.learning.methods.density.settings import PRESETS, Settings
 from roughcount.learning.methods.density.tuned import TunedLearner
 
 
@@ -14,9 +15,13 @@ def _start(context: Context, settings: Settings) -> Learner:
     settings = settings.completed()
     if settings.relu != starts_with_relu(context) and (settings.frozen or not settings.relu):
         raise TrainingError("relu can only be turned on, and only while the encoder is fine-tuned.")
+    if not settings.frozen:
+        return TunedLearner(context, settings)
     if settings.overview and not context.parent:
-        raise TrainingError("overview comes only with the shipped model: use --from bundled.")
-    return FrozenLearner(context, settings) if settings.frozen else TunedLearner(context, settings)
+        return PooledLearner(context, settings)
+    if settings.general:
+        raise TrainingError("general needs frozen=false, or a new network with overview.")
+    return FrozenLearner(context, settings)
 
 
-METHOD = Method(Settings, _start)
+METHOD = Method(Settings, _start, PRESETS)

@@ -11,14 +11,14 @@ import torch
 from safetensors.torch import load_file, save
 
 from roughcount.core.count_map import CountMap
-from roughcount.counting.card import Validation
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.files import atomic_file
-from roughcount.learning.context import Context
+from roughcount.learning.context import ENCODER, Context
 from roughcount.learning.data.loader import Data
 from roughcount.learning.data.targets import Targets
-from roughcount.learning.learner import Learner, Plan, Retry, Steps
+from roughcount.learning.data.teacher import map_targets
+from roughcount.learning.learner import Learner, Plan, Steps
 from roughcount.learning.methods.density.assembly import (
     build_network,
     initialise,
@@ -26,10 +26,10 @@ from roughcount.learning.methods.density.assembly import (
 )
 from roughcount.learning.methods.density.loss import count_loss, disagreement, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
+from roughcount.learning.methods.density.points import point_loss
 from roughcount.learning.methods.density.settings import Settings
 from roughcount.learning.methods.density.views import BATCH, ShiftedViews, ViewedPhoto, ViewEncoder
-from roughcount.learning.resolution import closer_megapixels
-from roughcount.learning.split import Example, deal_folds
+from roughcount.learning.split import Example, Split, deal_folds
 
 _EPOCHS = 20
 _FEWEST_STEPS = 400
@@ -47,8 +47,13 @@ class FrozenLearner(Learner):
         super().__init__(context, settings)
         self._settings = settings
         self._rate = settings.learning_rate or _LEARNING_RATE
-        self.network = build_network(context, settings).requires_grad_(False)
+        everything = context.examples + context.unlabelled
+        self._targets = dict(zip(everything, map_targets(context, everything), strict=True))
+        sized = any(len(each.sizes) for each in self._targets.values())
+        self.network = build_network(context, settings, sized).requires_grad_(False)
         self.network.heads.requires_grad_(True)
+        if self.network.log_size:
+            self.network.log_size.requires_grad_(sized)
         encoder = settings.model_dump_json(include={"backbone", "levels", "relu", "overview"})
         self._views = ViewEncoder(context, self.network, encoder)
 
@@ -59,16 +64,17 @@ class FrozenLearner(Learner):
             deal_folds(training, members, context.seed)  # If they cannot be split, say so at once.
         order = np.random.default_rng(context.seed).permutation(len(training))
         training = [training[index] for index in order]
-        preprocessing = self._prepare(preprocessing_for(self.network, settings), training, held_out)
-        training = self._encode(preprocessing, training, held_out)
+        preprocessing = self._prepare(
+            preprocessing_for(context, self.network, settings), training, held_out
+        )
+        self._photos = self._encode(preprocessing, training + context.unlabelled, held_out)
+        training = training[: len(self._photos)]
 
-        self._denied: dict[Example, torch.Tensor] = {}
-        if crossed:
-            folds = deal_folds(training, members, context.seed)
-            fold_of_member = torch.arange(members, device=context.device) % (int(folds.max()) + 1)
-            for example, fold in zip(training, folds, strict=True):
-                self._denied[example] = fold_of_member == int(fold)
-        self._targets = [Targets.of(each.photo) for each in training]
+        split = Split.of(training, context.anchors, held_out, members, context.seed)
+        # With fewer folds than heads, several heads are denied the same one.
+        fits = np.arange(members) % max(1, split.trains.shape[1] - 1)
+        denied = torch.from_numpy(~split.trains[:, fits]).to(context.device)
+        self._denied = dict(zip(training, denied, strict=True)) if crossed else {}
         self._typical = typical_count(training)
         self.card_settings = settings.model_copy(
             update={
@@ -76,9 +82,9 @@ class FrozenLearner(Learner):
                 "max_megapixels": preprocessing.max_pixels / 1e6,
             }
         )
-        dataset = ShiftedViews(self._views, training)
+        dataset = ShiftedViews(self._views, self._photos)
         self.data = Data(dataset, dataset.draw)
-        per_epoch = math.ceil(len(training) / BATCH)
+        per_epoch = math.ceil(len(self._photos) / BATCH)
         steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
         self.steps = Steps(per_epoch, steps, fewest=_FEWEST_STEPS // 4, most=steps)
         self.plan = Plan(
@@ -86,43 +92,36 @@ class FrozenLearner(Learner):
             training,
             held_out or training,
             int8=settings.int8,
-            public_encoder=settings.pretrained and not context.parent_stores_encoder,
+            public_encoder=settings.pretrained and not context.parent_stores(ENCODER),
         )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        heads = self.network.heads
+        heads, sizes = self.network.heads, self.network.log_size or torch.nn.Module()
         groups = [
             {"params": [heads.hidden.weight, heads.weight], "weight_decay": _WEIGHT_DECAY},
-            {"params": [heads.hidden.bias, heads.bias], "weight_decay": 0.0},
+            {"params": [heads.hidden.bias, heads.bias, *sizes.parameters()], "weight_decay": 0.0},
         ]
         return [torch.optim.AdamW(groups, self._rate)]
 
     def forward(self, batch: list[ViewedPhoto]) -> torch.Tensor:
         losses = []
         for photo, views in batch:
-            example, targets = self.plan.trained_on[photo], self._targets[photo]
-            maps = self._maps(views[0])
-            loss = count_loss(targets.sums(maps), targets, self._typical)
-            for others in map(self._maps, views[1:]):
-                further = count_loss(targets.sums(others), targets, self._typical)
+            example = self._photos[photo]
+            maps, loss = self._fitted(views[0], self._targets[example])
+            for others, further in (self._fitted(x, self._targets[example]) for x in views[1:]):
                 loss += _FURTHER_VIEW_WEIGHT * further + disagreement(maps, others, self._typical)
-            losses.append(loss[~self._denied[example]].sum() if self._denied else loss.sum())
+            denied = self._denied.get(example)
+            losses.append(loss.sum() if denied is None else loss[~denied].sum())
         return torch.stack(losses).mean()
 
-    def retry(self, scores: Validation) -> Retry | None:
-        looks = self._settings.closer_looks
-        megapixels = closer_megapixels(self.plan.held_out, self.plan.preprocessing, scores)
-        if not looks or not megapixels or self.context.parent:
-            return None
+    @property
+    def closer_looks(self) -> int:
+        return 0 if self.context.parent else self._settings.closer_looks or 0
+
+    def settings_at(self, megapixels: float) -> Settings:
         sizes = dict.fromkeys(("min_megapixels", "max_megapixels"), megapixels)
-        # Objects that are barely visible would vanish in a smaller view.
-        changes = {"closer_looks": looks - 1, "views": (), **sizes}
-        return Retry(
-            f"The held-out error is {scores.mae:,.1f}. The objects may be too small to see at "
-            f"{self.plan.preprocessing.max_pixels / 1e6:.2g} megapixels, and {megapixels:.2g} "
-            "may show them.",
-            self._settings.model_copy(update=changes),
-        )
+        # Things that are barely visible would vanish in a smaller view.
+        return self._settings.model_copy(update={"closer_looks": 0, "views": (), **sizes})
 
     @torch.no_grad()
     def read_held_out(self, example: Example) -> Prediction:
@@ -135,10 +134,14 @@ class FrozenLearner(Learner):
             cells.mean(dim=(0, 1)).cpu().numpy(),
         )
 
-    def _maps(self, cells: torch.Tensor) -> torch.Tensor:
+    def _fitted(self, cells: torch.Tensor, targets: Targets) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each head's map of one view, and its loss."""
+        network, cells = self.network, cells.to(self.context.device)
         with self.context.mixed_precision():
-            maps: torch.Tensor = self.network.heads(cells.to(self.context.device))
-        return maps
+            maps = network.heads(cells)
+        if targets.points is None:
+            return maps, count_loss(targets.sums(maps), targets, self._typical)
+        return maps, point_loss(maps, network.log_sizes(cells), targets, network.stride)
 
     def _prepare(
         self, usual: Preprocessing, training: list[Example], held_out: list[Example]

@@ -2,17 +2,13 @@
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from roughcount.core.count_map import interval_shares
 from roughcount.learning.data.targets import Targets
+from roughcount.learning.loss import OFFSET, aims, guess_loss, tile_loss
 from roughcount.learning.split import Example
 
-# Added before a logarithm, so that an empty photo is a label like any other.
-_OFFSET = 3.0
 _SMOOTHING = 0.05
-# Anywhere in a range is nearly as good as its middle.
-_PULL_TO_MIDDLE = 0.25
 _TILE_TOTAL_WEIGHT = 0.25
 # Views are compared on a grid this coarse, since their cells do not line up.
 _GRID = 6
@@ -25,22 +21,20 @@ def typical_count(examples: list[Example]) -> float:
 def count_loss(sums: torch.Tensor, targets: Targets, typical: float) -> torch.Tensor:
     """The loss of `sums` (..., regions), in people: shape (...).
 
-    A guess errs by a share of the count, so it is compared in logarithms, where L1 also limits
-    the harm of a slipped digit. `typical` turns that share back into people.
+    A guess is compared in logarithms, and `typical` turns that share back into people.
     """
-    low, high = (
-        torch.from_numpy(each).float().to(sums.device) for each in (targets.low, targets.high)
-    )
-
-    def distance(counts: torch.Tensor) -> torch.Tensor:
-        if targets.tiles:
-            return _tile_distance(sums, counts)
-        gaps = torch.log(sums + _OFFSET) - torch.log(counts + _OFFSET)
-        errors = functional.smooth_l1_loss(gaps, 0 * gaps, reduction="none", beta=_SMOOTHING)
-        return (typical + _OFFSET) * errors.mean(dim=-1)
-
-    nearest = sums.detach().clamp(low, high)
-    return torch.lerp(distance(nearest), distance((low + high) / 2), _PULL_TO_MIDDLE)
+    counts, low, high = sums.detach().cpu().double().numpy(), targets.low, targets.high
+    if targets.tiles:
+        losses, slopes = tile_loss(counts, low, high)
+        for weight, aim in aims(counts, low, high):
+            excess = weight * _TILE_TOTAL_WEIGHT * (counts - aim).sum(axis=-1, keepdims=True)
+            losses += np.abs(excess) / len(targets)
+            slopes += weight * _TILE_TOTAL_WEIGHT * np.sign(excess)
+    else:
+        scale = (typical + OFFSET) / len(targets)
+        losses, slopes = (scale * each for each in guess_loss(counts, low, high, _SMOOTHING))
+    # It has the value of the losses, and the gradient of their slopes.
+    return (sums.new_tensor(losses) + sums.new_tensor(slopes) * (sums - sums.detach())).sum(dim=-1)
 
 
 def disagreement(first: torch.Tensor, second: torch.Tensor, typical: float) -> torch.Tensor:
@@ -51,7 +45,7 @@ def disagreement(first: torch.Tensor, second: torch.Tensor, typical: float) -> t
     """
     first, second = _coarse(first), _coarse(second)
     total = (first + second).sum(dim=(-2, -1)) / 2
-    return (typical + _OFFSET) * (first - second).abs().sum(dim=(-2, -1)) / (total + _OFFSET)
+    return (typical + OFFSET) * (first - second).abs().sum(dim=(-2, -1)) / (total + OFFSET)
 
 
 def _coarse(maps: torch.Tensor) -> torch.Tensor:
@@ -61,9 +55,3 @@ def _coarse(maps: torch.Tensor) -> torch.Tensor:
         for cells in maps.shape[-2:]
     )
     return rows @ maps @ columns.T
-
-
-def _tile_distance(sums: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
-    """Poisson deviance. Most small tiles are empty, so L1 on them would learn to answer zero."""
-    deviance = sums - counts + torch.xlogy(counts, (counts + 1e-4) / (sums + 1e-4))
-    return deviance.sum(dim=-1) + _TILE_TOTAL_WEIGHT * (sums - counts).sum(dim=-1).abs()

@@ -9,6 +9,7 @@ from torch.nn import functional
 from roughcount.learning.encoders import Encoder
 
 _SIZE_HIDDEN = 16
+_USUAL_LOG_SIZE = 2.5
 
 
 class Heads(nn.Module):
@@ -57,7 +58,9 @@ class DensityNetwork(nn.Module):
             if sizes
             else None
         )
-        """The pixels across each cell's heads, which only the shipped models learn."""
+        """The pixels across each cell's heads, if the labels have said."""
+        if self.log_size:
+            nn.init.constant_(list(self.log_size.parameters())[-1], _USUAL_LOG_SIZE)
 
     def joined(self, pixels: torch.Tensor) -> torch.Tensor:
         """All levels on the coarsest one's grid: (batch, rows, columns, channels).
@@ -77,10 +80,15 @@ class DensityNetwork(nn.Module):
         embedded: torch.Tensor = self.projection(self.joined(pixels))
         return embedded
 
+    def log_sizes(self, cells: torch.Tensor) -> torch.Tensor | None:
+        return self.log_size(cells)[..., 0] if self.log_size else None
+
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.outputs(self.embed(pixels))
+
+    def outputs(self, cells: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """The map, the picture's features, each cell's features, and perhaps the sizes."""
-        cells = self.embed(pixels)
-        sizes = [self.log_size(cells)[..., 0].exp()] if self.log_size else []
+        sizes = [] if (logs := self.log_sizes(cells)) is None else [logs.exp()]
         return self.heads(cells).mean(dim=1), cells.mean(dim=(1, 2)), cells, *sizes
 
 

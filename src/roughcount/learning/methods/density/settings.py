@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from roughcount.errors import TrainingError
+from roughcount.learning.closer_look import LOOKS
 from roughcount.learning.encoders import level_strides
 
 _TILE_PATCHES = 24
@@ -31,6 +32,11 @@ class Settings(BaseModel):
     batch_megapixels: PositiveFloat = 0.26
     zoom: float = Field(1.4, ge=1)
     overview: bool = False
+    windows: PositiveInt = 7000
+    general: bool = False
+    glance: float | None = Field(None, gt=0, lt=1)
+    max_enlargement: PositiveFloat | None = None
+    teacher: str | None = None
     relu: bool = False
     int8: bool = False
     closer_looks: NonNegativeInt | None = None
@@ -57,8 +63,44 @@ class Settings(BaseModel):
             }
         frozen = defaults["frozen"] if self.frozen is None else self.frozen
         defaults["members"], defaults["hidden"] = (5, 32) if frozen else (1, 64)
-        defaults["closer_looks"] = 2 if frozen and self.max_megapixels is None else 0
+        defaults["closer_looks"] = LOOKS if frozen and self.max_megapixels is None else 0
         settings = Settings.model_validate({**defaults, **self.model_dump(exclude_none=True)})
         if not settings.levels or not all(0 <= level < depth for level in settings.levels):
             raise TrainingError(f"Choose levels from 0 to {depth - 1} for {self.backbone}.")
+        if settings.overview and not settings.tile:
+            raise TrainingError("overview needs a vision transformer, or a tile.")
+        if settings.glance and not (settings.overview and settings.general):
+            raise TrainingError("glance needs both overview and general.")
         return settings
+
+
+PRESETS = {
+    "bundled": {
+        "backbone": "vit_small_patch14_dinov2.lvd142m",
+        "frozen": True,
+        "overview": True,
+        "tile": 280,
+        "width": 512,
+        "members": 2,
+        "hidden": 64,
+        "min_megapixels": 1.05,
+        "max_megapixels": 1.05,
+        "max_enlargement": 3.0,
+        "glance": 0.45,
+        "crops": (560, 560, 560, 840),
+        "batch_megapixels": 2.5,
+        "general": True,
+        "int8": True,
+    },
+    "fast": {
+        "backbone": "convnext_atto.d2_in1k",
+        "frozen": False,
+        "min_megapixels": 0.786432,
+        "max_megapixels": 1.05,
+        "crops": (256, 256, 384),
+        "batch_megapixels": 0.56,
+        "relu": True,
+        "general": True,
+        "int8": True,
+    },
+}

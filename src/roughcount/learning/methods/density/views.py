@@ -13,10 +13,13 @@ from torch.utils.data import Dataset
 
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.inputs.photos import open_photo
+from roughcount.learning.budget import FEWEST_IN_A_HURRY
+from roughcount.learning.cache import FeatureCache
 from roughcount.learning.context import Context
 from roughcount.learning.data.crops import stitch
-from roughcount.learning.data.feature_cache import Encode, FeatureCache, remembering
 from roughcount.learning.data.loader import load
+from roughcount.learning.data.remembering import Encode, remembering
+from roughcount.learning.data.shares import Shares
 from roughcount.learning.methods.density.assembly import SAMPLED_PHOTOS, as_tiles
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.overview import OverviewNetwork
@@ -28,7 +31,6 @@ _LAST_SHARE = 0.85
 # Fewer photos at this share of the area teach more than all of them at less.
 _WORTHWHILE_AREA = 0.4
 _ENOUGH_PHOTOS = 50
-_FEWEST_PHOTOS = 20
 _PROBE_SIDE = 256
 _SHIFT = 0.18
 BATCH = 4
@@ -52,16 +54,16 @@ class View(NamedTuple):
 class ViewEncoder:
     def __init__(self, context: Context, network: DensityNetwork, name: str) -> None:
         """`name` holds whatever shapes the encoder's output, besides its weights."""
-        self._job = context
+        self._context = context
         self._network = network
         # An overview network's `joined` has weights besides the encoder's.
-        fixed = network if isinstance(network, OverviewNetwork) else network.encoder
+        fixed = network.tile_encoder() if isinstance(network, OverviewNetwork) else network.encoder
         self._joined = remembering(network.joined, name, fixed.state_dict().values())
         self.cache = FeatureCache(context.workspace.path / "features")
 
     def read(self, example: Example, number: int = 0) -> torch.Tensor:
         """Shape (rows, columns, width), float32."""
-        return self.cache[View(example, number).key].to(self._job.device).float()
+        return _cells(self.cache, View(example, number)).to(self._context.device)
 
     def further_views(self, example: Example) -> list[int]:
         """Those for which there was time."""
@@ -69,16 +71,16 @@ class ViewEncoder:
 
     def affordable_area(self, preprocessing: Preprocessing, examples: list[Example]) -> float:
         """The share of the usual area at which the time budget can encode the photos."""
-        if self._job.budget.minutes is None:
+        if self._context.budget.minutes is None:
             return 1.0
         side = preprocessing.multiple * max(1, _PROBE_SIDE // preprocessing.multiple)
-        probe = torch.zeros(1, side, side, 3, dtype=torch.uint8, device=self._job.device)
+        probe = torch.zeros(1, side, side, 3, dtype=torch.uint8, device=self._context.device)
         timings = []
         for _ in range(4):
             started = time.monotonic()
             self._embed(probe, self._network.joined)
             timings.append(time.monotonic() - started)
-        affordable = _PLANNED_SHARE * self._job.budget.remaining() * side**2 / min(timings)
+        affordable = _PLANNED_SHARE * self._context.budget.remaining() * side**2 / min(timings)
         affordable -= min(len(examples), SAMPLED_PHOTOS) * side**2
 
         share = 1.0
@@ -96,7 +98,7 @@ class ViewEncoder:
         The first `required` are encoded whatever the time.
         """
         views = [View(each) for each in examples]
-        fewest = required + _FEWEST_PHOTOS
+        fewest = required + FEWEST_IN_A_HURRY
         return self._encode("Encoding photos", preprocessing, views, fewest, _LAST_SHARE)
 
     def add_views(
@@ -111,33 +113,34 @@ class ViewEncoder:
         self, stage: str, preprocessing: Preprocessing, views: list[View], fewest: int, share: float
     ) -> int:
         """Stops after the `fewest`, once this `share` of the time is spent."""
-        context = self._job
+        context = self._context
         missing = [index for index, each in enumerate(views) if each.key not in self.cache]
         pictures = load(
             _Pictures(preprocessing, views), ([each] for each in missing), context.device
         )
         for index in context.progress.track(stage, missing):
-            if index >= fewest and self._has_spent(share):
+            if index >= fewest and context.budget.has_spent(share):
                 return index
             view, [pixels] = views[index], next(pictures)
             if view.key not in self.cache:  # A table may name two copies of one photo.
                 tiles, rows = as_tiles(pixels.to(context.device), preprocessing)
                 encoded = [self._embed(row, self._joined) for row in tiles.chunk(rows)]
                 cells = stitch(torch.cat(encoded), rows)
-                self.cache[view.key] = cells.flip(1) if view.number % 2 else cells
+                cells = cells.flip(1) if view.number % 2 else cells
+                self.cache[view.key] = {"cells": cells.numpy()}
                 context.save_clock()
         return len(views)
 
-    def _has_spent(self, share: float) -> bool:
-        budget = self._job.budget
-        return budget.remaining() < 60 * (budget.minutes or 0) * (1 - share)
-
     @torch.no_grad()
     def _embed(self, pixels: torch.Tensor, join: Encode) -> torch.Tensor:
-        with self._job.mixed_precision():
+        with self._context.mixed_precision():
             joined = join(pixels)
         cells: torch.Tensor = self._network.projection(joined.float())
         return cells.half().cpu()
+
+
+def _cells(cache: FeatureCache, view: View) -> torch.Tensor:
+    return torch.from_numpy(cache[view.key]["cells"]).float()
 
 
 class _Pictures(Dataset[torch.Tensor]):
@@ -170,11 +173,15 @@ class ShiftedViews(Dataset[ViewedPhoto]):
     def __init__(self, encoder: ViewEncoder, examples: list[Example]) -> None:
         self._cache, self._examples = encoder.cache, examples
         self._further = [encoder.further_views(each) for each in examples]
+        self._shares = Shares.of(examples)
         self._width = encoder.read(examples[0]).shape[-1]
 
     def draw(self, random: np.random.Generator) -> list[tuple[int, Shifts]]:
         keys = []
-        for photo in random.permutation(len(self._examples))[:BATCH].tolist():
+        photos = random.permutation(len(self._examples))[:BATCH].tolist()
+        if self._shares:
+            photos = [int(random.choice(self._shares.table(random))) for _ in photos]
+        for photo in photos:
             shifts = {0: random.normal(0, _SHIFT, self._width)}
             if self._further[photo]:
                 number = int(random.choice(self._further[photo]))
@@ -185,7 +192,7 @@ class ShiftedViews(Dataset[ViewedPhoto]):
     def __getitem__(self, key: tuple[int, Shifts]) -> ViewedPhoto:
         (photo, shifts), views = key, []
         for number, shift in shifts.items():
-            cells = self._cache[View(self._examples[photo], number).key].float()
+            cells = _cells(self._cache, View(self._examples[photo], number))
             spread = cells[::3, ::3].std(dim=(0, 1), correction=0)
             views.append(cells.add_(torch.from_numpy(shift).float() * spread))
         return ViewedPhoto(photo, views)

@@ -1,6 +1,6 @@
 """Progressive estimation: the stage labels, the losses, and Algorithm 1.
 
-`similarities` always has shape (tiles, 1000): each tile's cosine with the prompt for 0 to 999.
+`logits` always has shape (tiles, 1000): each tile's scaled cosine with the prompts for 0 to 999.
 """
 
 from itertools import product
@@ -22,11 +22,24 @@ def candidates(known: torch.Tensor, place: int) -> torch.Tensor:
     return known[:, None] + place * torch.arange(10, device=known.device) + place // 2
 
 
-def decode_progressively(similarities: torch.Tensor) -> torch.Tensor:
-    """Algorithm 1: hundreds, then tens, then units."""
-    known = torch.zeros_like(similarities[:, 0], dtype=torch.long)
+def log_prior(labels_seen: torch.Tensor, place: int) -> torch.Tensor:
+    """How often each prompt's bin was the label, in logarithms. One that never was is ruled out.
+
+    A contrastive loss teaches how much likelier a tile makes a prompt, and not how likely the
+    prompt is. Without this, a rare one such as 950 wins.
+    """
+    in_bin = labels_seen.reshape(-1, place).sum(dim=1, keepdim=True)
+    return in_bin.clamp(min=1e-30).log().expand(-1, place).flatten()
+
+
+def decode_progressively(
+    logits: torch.Tensor, labels_seen: torch.Tensor | None = None, power: float = 0.0
+) -> torch.Tensor:
+    """Algorithm 1: hundreds, then tens, then units. Each stage adds a `power` of its prior."""
+    known = torch.zeros_like(logits[:, 0], dtype=torch.long)
     for place in PLACES:
-        known = known + place * similarities.gather(1, candidates(known, place)).argmax(dim=1)
+        scores = logits if labels_seen is None else logits + power * log_prior(labels_seen, place)
+        known = known + place * scores.gather(1, candidates(known, place)).argmax(dim=1)
     return known
 
 

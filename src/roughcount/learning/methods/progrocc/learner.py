@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ import torch
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.learning.context import Context
-from roughcount.learning.data.apportioning import tile_targets
 from roughcount.learning.data.crops import Crops
-from roughcount.learning.data.feature_cache import Encode, remembering
 from roughcount.learning.data.loader import Data, load
+from roughcount.learning.data.remembering import Encode, remembering
+from roughcount.learning.data.shares import Shares
+from roughcount.learning.data.teacher import tile_targets
 from roughcount.learning.data.tiles import count_tiles, matched_to_labels
 from roughcount.learning.data.windows import WindowSampler
 from roughcount.learning.learner import Learner, Plan, Steps
@@ -63,21 +65,23 @@ class ProgRoCCLearner(Learner):
             augment=settings.augment,
             crowd_leaning=settings.crowd_leaning,
             totals=True,
+            shares=Shares.of(training),
         )
+        self._draw = partial(draw_countable, sampler, noise=settings.window_noise)
         tower, tiles = self.network.tower, count_tiles(training, preprocessing)
         self._lower = _frozen_lower(tower, settings) if settings.cache else tower.lower
         if settings.cache:
             held_out_tiles = count_tiles(held_out, preprocessing)
-            encoded = EncodedTiles(context, sampler, self._lower, tiles, held_out_tiles)
+            encoded = EncodedTiles(context, self._draw, tower.side, self._lower, tiles, held_out_tiles)
             tiles = len(encoded)
             batch = min(settings.batch, tiles)
             self.data = Data(encoded, lambda random: random.choice(tiles, batch, False).tolist())
         else:
             self.data = Data(
                 Crops(tower.side),
-                lambda random: [draw_countable(sampler, random) for _ in range(settings.batch)],
+                lambda random: [self._draw(random) for _ in range(settings.batch)],
             )
-        self._sampler, self._tiles = sampler, tiles
+        self._tiles = tiles
         per_epoch = math.ceil(tiles / settings.batch)
         steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
         self.steps = Steps(per_epoch, steps)
@@ -95,6 +99,7 @@ class ProgRoCCLearner(Learner):
     def forward(self, batch: list[Any]) -> torch.Tensor:
         settings, network = self._settings, self.network
         images, counts = self._embed(batch)
+        network.labels_seen += counts.bincount(minlength=estimation.PROMPTS)
         logits = network.inverse_temperature * images @ network.prompts.T
         if network.progressive:
             contrastive = estimation.progressive_contrastive_loss(logits, counts)
@@ -136,7 +141,7 @@ class ProgRoCCLearner(Learner):
         settings, random = self._settings, np.random.default_rng(self.context.seed)
         tiles = min(self._tiles, 2 * settings.adapter_pairs) if settings.adapter else 0
         keys = [
-            index if settings.cache else draw_countable(self._sampler, random)
+            index if settings.cache else self._draw(random)
             for index in range(tiles)
         ]
         return [keys[at : at + _ADAPTER_BATCH] for at in range(0, tiles, _ADAPTER_BATCH)]
@@ -161,11 +166,11 @@ def _frozen_lower(tower: ImageTower, settings: Settings) -> Encode:
 
 
 def _build(context: Context, settings: Settings) -> ProgRoCC:
-    clip = load_clip(settings.backbone, None if context.parent else settings.weights).to(
-        context.device
-    )
+    weights = None if context.parent else settings.weights
+    clip = load_clip(settings.backbone, weights).to(context.device)
     tower = ImageTower(clip.visual, settings.tuned_blocks, settings.depth)
-    network = ProgRoCC(tower, settings.adapter_pairs, settings.decoding == "progressive")
+    progressive = settings.decoding == "progressive"
+    network = ProgRoCC(tower, settings.adapter_pairs, progressive, settings.power_of_prior)
     if context.parent:
         context.load_parent(network)
     else:

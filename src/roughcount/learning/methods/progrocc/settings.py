@@ -12,6 +12,8 @@ from pydantic import (
 
 from roughcount.learning.methods import TileSettings
 
+_PRIOR_POWER = 0.5
+
 
 class Settings(TileSettings):
     backbone: str = "ViT-B-16-quickgelu"
@@ -24,6 +26,8 @@ class Settings(TileSettings):
     stage_weight: NonNegativeFloat = 1.0
     label_spread: NonNegativeFloat = 0.25
     crowd_leaning: float = Field(0.8, ge=0, le=2)
+    prior_power: NonNegativeFloat | None = None
+    window_noise: float = Field(0.0, ge=0, le=1)
     adapter: bool = True
     adapter_pairs: PositiveInt = 3000
     adapter_threshold: PositiveFloat = 0.14
@@ -36,6 +40,12 @@ class Settings(TileSettings):
     decay: bool = True
     megapixels: float = Field(0.5, ge=0.001)
 
+    @property
+    def power_of_prior(self) -> float:
+        """The stage loss learns how rare each prompt is by itself."""
+        unset = 0.0 if self.stage_weight else _PRIOR_POWER
+        return unset if self.prior_power is None else self.prior_power
+
     @model_validator(mode="after")
     def _has_a_loss(self) -> Self:
         if not self.contrastive_weight and not self.stage_weight:
@@ -46,6 +56,7 @@ class Settings(TileSettings):
 PAPER = {
     "contrastive_weight": 1.0,
     "stage_weight": 0.0,
+    "prior_power": _PRIOR_POWER,
     "crowd_leaning": 0.0,
     "augment": False,
     "clip_gradients": False,

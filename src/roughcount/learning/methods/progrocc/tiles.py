@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,14 +11,16 @@ import torch
 from torch.utils.data import Dataset
 
 from roughcount.errors import TrainingError
+from roughcount.learning.cache import FeatureCache
 from roughcount.learning.context import Context
 from roughcount.learning.data.crops import Crops
-from roughcount.learning.data.feature_cache import Encode, FeatureCache
 from roughcount.learning.data.loader import load
+from roughcount.learning.data.remembering import Encode
 from roughcount.learning.data.windows import Window, WindowSampler
 from roughcount.learning.methods.progrocc.estimation import PROMPTS
 
 _CHUNK = 8
+_GUESSES = 10
 _MOST_DRAWS = 200
 _MOST_SPLITS = 3
 # With a time budget, encoding leaves this share for training, and stops after this many passes.
@@ -26,14 +29,20 @@ _MOST_PASSES = 4
 _FEWEST_CHUNKS = 8
 
 
-def draw_countable(sampler: WindowSampler, random: np.random.Generator) -> Window:
-    """One tile of at most 999. A fuller one is split, as it will be when it is counted."""
+def draw_countable(sampler: WindowSampler, random: np.random.Generator, noise: float = 0.0) -> Window:
+    """One tile of at most 999. A fuller one is split, as it will be when it is counted.
+
+    With `noise`, its label is made rough: ten guesses, each off by up to that share.
+    """
     side = sampler.preprocessing.multiple
     for _ in range(_MOST_DRAWS):
         window = sampler.draw(random)
         for _ in range(_MOST_SPLITS + 1):
-            if window.targets.high.sum() <= PROMPTS - 1:
-                return replace(window, size=(min(window.size[0], side), min(window.size[1], side)))
+            if (1 + noise) * (targets := window.targets).high.sum() <= PROMPTS - 1:
+                size = min(window.size[0], side), min(window.size[1], side)
+                errors = 1 + random.uniform(-noise, noise, _GUESSES) if noise else np.ones(1)
+                low, high = errors.min() * targets.low, errors.max() * targets.high
+                return replace(window, size=size, targets=replace(targets, low=low, high=high))
             window = sampler.quarter(window, random)
     raise TrainingError(f"The labelled tiles hold more than {PROMPTS - 1}. Label smaller tiles.")
 
@@ -51,12 +60,13 @@ class EncodedTiles(Dataset[EncodedTile]):
     def __init__(
         self,
         context: Context,
-        sampler: WindowSampler,
+        draw: Callable[[np.random.Generator], Window],
+        side: int,
         lower: Encode,
         tiles: int,
         held_out_tiles: int,
     ) -> None:
-        self._sampler, self._seed = sampler, context.seed
+        self._draw, self._side, self._seed = draw, side, context.seed
         self._cache = FeatureCache(context.workspace.path / "tiles")
         if context.workspace.load("guesses") is None:
             context.workspace.save("guesses", self._fill(context, lower, tiles, held_out_tiles))
@@ -66,10 +76,12 @@ class EncodedTiles(Dataset[EncodedTile]):
         return len(self._guesses)
 
     def __getitem__(self, index: int) -> EncodedTile:
-        return EncodedTile(self._cache[str(index)], self._guesses[index])
+        return EncodedTile(
+            torch.from_numpy(self._cache[str(index)]["tokens"]), self._guesses[index]
+        )
 
     def _window(self, index: int) -> Window:
-        return draw_countable(self._sampler, np.random.default_rng([self._seed, index]))
+        return self._draw(np.random.default_rng([self._seed, index]))
 
     @torch.no_grad()
     def _fill(
@@ -86,13 +98,13 @@ class EncodedTiles(Dataset[EncodedTile]):
         guesses = [(each.low.sum(), each.high.sum()) for each in kept]
         chunks = ([*map(self._window, range(at, at + _CHUNK))] for at in range(first, most, _CHUNK))
         started, affordable = time.monotonic(), math.inf
-        for crops in load(Crops(self._sampler.preprocessing.multiple), chunks, context.device):
+        for crops in load(Crops(self._side), chunks, context.device):
             if done >= max(affordable, _FEWEST_CHUNKS * _CHUNK):
                 break
             with context.mixed_precision():
                 tokens = lower(torch.stack([each.pixels for each in crops]).to(context.device))
             for crop, encoded in zip(crops, tokens, strict=True):
-                self._cache[str(done)] = encoded
+                self._cache[str(done)] = {"tokens": encoded.cpu().numpy()}
                 guesses.append((crop.targets.low.sum(), crop.targets.high.sum()))
                 done += 1
             context.save_clock()

@@ -13,9 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 from roughcount.counting.preprocessing import Preprocessing
-from roughcount.errors import InputError, TrainingError
-from roughcount.inputs.discovery import Kind, discover
-from roughcount.inputs.photos import open_photo
+from roughcount.errors import TrainingError
 from roughcount.learning.budget import Budget
 from roughcount.learning.context import Context, new_accelerator
 from roughcount.learning.data.crops import Crop, Crops, cut
@@ -23,6 +21,7 @@ from roughcount.learning.data.loader import Data
 from roughcount.learning.data.targets import Targets
 from roughcount.learning.data.windows import WindowSampler, zoom_up_to
 from roughcount.learning.encoders import Encoder, level_strides
+from roughcount.learning.gathering import without_labels
 from roughcount.learning.learner import Steps, Trainable
 from roughcount.learning.loop import fit
 from roughcount.learning.methods.sr2.checkpoints import write_checkpoint
@@ -108,7 +107,8 @@ def distil(
     accelerator = new_accelerator()
     if accelerator.num_processes > 1:
         raise TrainingError("distil runs in one process.")
-    photos, workspace = _survey(sources, progress), Workspace(output)
+    photos = {x.photo.path: x.photo.size for x in without_labels(sources, progress)}
+    workspace = Workspace(output)
     context = Context([], [], None, seed, budget, workspace, accelerator, progress)
     options = (photos, backbone, teacher, seed, budget.minutes, budget.epochs)
     with workspace.claimed(hashlib.sha256(repr(options).encode()).hexdigest(), overwrite):
@@ -118,19 +118,3 @@ def distil(
         steps = fit(distiller)
         write_checkpoint(distiller.student, output)
     return steps, 1 - float(distiller.unexplained)
-
-
-def _survey(
-    sources: Sequence[str | os.PathLike[str]], progress: Progress
-) -> dict[Path, tuple[int, int]]:
-    """The size of each photo. All are decoded, so that none can fail in the middle of the run."""
-    sizes = {}
-    for item in progress.track("Checking photos", list(discover(sources))):
-        if item.kind is Kind.UNREADABLE:
-            raise InputError(item.error)
-        if item.kind is Kind.PHOTO:
-            path = Path(item.path).resolve()
-            sizes[path] = open_photo(path, at_least=lambda _: (64, 64)).size
-    if not sizes:
-        raise InputError("There are no photos among these files.")
-    return sizes

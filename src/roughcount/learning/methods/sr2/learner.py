@@ -10,10 +10,11 @@ import torch
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.errors import TrainingError
 from roughcount.learning.context import ENCODER, Context
-from roughcount.learning.data.apportioning import tile_targets
 from roughcount.learning.data.crops import Crop, Crops, cut, stitch
 from roughcount.learning.data.loader import Data
+from roughcount.learning.data.shares import Shares
 from roughcount.learning.data.targets import Targets
+from roughcount.learning.data.teacher import tile_targets
 from roughcount.learning.data.tiles import count_tiles, matched_to_labels
 from roughcount.learning.data.transforms import JITTER, PLAIN
 from roughcount.learning.data.windows import WindowSampler, zoom_up_to
@@ -77,6 +78,7 @@ class SR2Learner(Learner):
             settings.augment,
             settings.crowd_leaning,
             totals=True,
+            shares=Shares.of(training),
         )
         crops = Crops(tile, JITTER if settings.jitter else PLAIN)
         self.data = Data(crops, partial(sampler.fill, pixels=settings.batch * tile**2))

@@ -17,6 +17,8 @@ def smooth(network: nn.Module, run_samples: Callable[[], object]) -> None:
     """
     feeds: dict[nn.Linear, list[torch.Tensor]] = {}
     blocks: list[Any] = [each for each in network.modules() if isinstance(each, Block)]
+    if not blocks:
+        return
     for block in blocks:
         attention, mlp = block.attn, block.mlp
         # A scale cannot be moved through GELU, so this one is a step of its own.

@@ -1,3 +1,0 @@
-from roughcount.learning.heads.fit import Fit as Lesson
-
-__all__ = ["Lesson"]
