@@ -161,7 +161,7 @@ def test_bad_answers(given, message):
 
 @pytest.mark.parametrize("counted", [[], "a.jpg", None, Estimate.without_count(path="a.jpg")])
 def test_only_counts_can_be_checked(counted):
-    with pytest.raises(InputError, match="spot.check"):
+    with pytest.raises(InputError, match=r"spot.check"):
         spot_check(counted)
 
 

@@ -1,12 +1,16 @@
 import csv
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from support.commands import run
 from support.ink import save_squares, write_ink_model
 
 import roughcount
+from roughcount.core.count_map import CountMap
 from roughcount.counting.card import fingerprint
+from roughcount.outputs.scores import caveats, predictions_csv, scores_json, scores_table
 
 
 def test_scores_worked_out_by_hand(tmp_path):
@@ -30,6 +34,34 @@ def test_scores_worked_out_by_hand(tmp_path):
     report = (tmp_path / "r.html").read_text()
     assert "<img src=x>" not in report and "&lt;img src=x&gt;" in report
     assert report.count('src="data:image/jpeg') == 3
+
+
+def test_classes_are_scored_one_by_one(ink, tmp_path, monkeypatch):
+    whole = ink.count(save_squares(tmp_path / "a.png", 40))
+    layers = whole.map.layers * np.array([0.75, 0.25], np.float32)[:, None, None]
+    estimate = replace(whole, map=CountMap(layers, whole.map.size, ("pup", "cow")))
+    card = ink.card.model_copy(update={"classes": dict.fromkeys(("pup", "cow"), ink.card.range)})
+    table = tmp_path / "t.csv"
+
+    def scored(text, **where):
+        table.write_text(text)
+        return roughcount.evaluate(table, ink, where=where)
+
+    both = "image,class,count\na.png,Pup,28\na.png,cow,11\n"
+    assert scored(both).scores.bias == 1 and "sum of Pup, cow" in caveats(scored(both))[0]
+
+    monkeypatch.setattr(roughcount.Counter, "card", card)
+    monkeypatch.setattr(roughcount.Counter, "count", lambda *_, **__: estimate)
+    result = scored(both)
+    assert {name: x.bias for name, x in result.class_scores.items()} == {"pup": 2, "cow": -1}
+    assert result.scores.bias == 1 and scores_json(result)["classes"]["cow"]["mae"] == 1
+    assert scores_table(result).splitlines()[-1].split()[:3] == ["cow", "1", "1.0"]
+    assert predictions_csv(result).splitlines()[-1].endswith(",cow")
+    assert scored("image,count\na.png,37\n").scores.bias == 3
+    assert scored("image,class,count\na.png,cow,11\n").scores.bias == -1
+    assert scored(both.replace("class", "species"), species="pup").scores.bias == 2
+    with pytest.raises(roughcount.InputError, match="'bull', but the model counts pup, cow"):
+        scored("image,class,count\na.png,bull,1\n")
 
 
 def test_predictions_do_not_replace_another_table(ink_model, tmp_path):

@@ -120,6 +120,8 @@ def label_studio():
 
 def label_studio_min():
     row = {"id": 1, "annotation_id": 1, "img": "/data/upload/3/a.jpg", "kp": studio_regions()}
+    # A second control lists the same shapes again.
+    row["shapes"] = [{k: v for k, v in x.items() if "labels" not in k} for x in studio_regions()]
     return write("set/project-3.json", [row])
 
 
@@ -127,6 +129,7 @@ def labelme():
     shapes = each(
         lambda k, x, y: {"label": k, "shape_type": "circle", "points": [[x, y], [x + 40, y]]}
     )
+    shapes = [shape | {"group_id": 1} for shape in shapes]
     write("set/images/a.json", {"imagePath": "..\\old\\a.jpg", "shapes": shapes})
     write("set/images/empty.json", {"imagePath": "empty.jpg", "shapes": []})
     return "set/images"
@@ -153,6 +156,33 @@ def cell_counter():
     )
 
 
+def via_regions():
+    shapes = [
+        lambda x, y: {"name": "point", "cx": x, "cy": y},
+        lambda x, y: {"name": "rect", "x": x - 9, "y": y - 9, "width": 18, "height": 18},
+        lambda x, y: {"name": "polygon", "all_points_x": [x - 9, x + 9], "all_points_y": [y, y]},
+        lambda x, y: {"name": "ellipse", "cx": x, "cy": y, "rx": 9, "ry": 5},
+    ]
+    return [
+        {"shape_attributes": shape(x, y), "region_attributes": {"seen": "Ann", "Species": kind}}
+        for shape, (kind, x, y) in zip(shapes, THINGS, strict=True)
+    ]
+
+
+def via():
+    photos = {"a.jpg": via_regions(), "empty.jpg": {}}
+    data = {f"{name}123": {"filename": name, "regions": found} for name, found in photos.items()}
+    return write("set/via.json", {"_via_settings": {}, "_via_img_metadata": data})
+
+
+def via_table():
+    rows = [["a.jpg", *map(json.dumps, region.values())] for region in via_regions()]
+    with Path(write("set/via.csv", "")).open("w", newline="") as file:
+        header = ["#filename", "region_shape_attributes", "region_attributes"]
+        csv.writer(file).writerows([header, *rows, ["empty.jpg", "{}", "{}"]])
+    return "set/via.csv"
+
+
 def table(header, row, empty):
     return write("set/marks.csv", "\n".join([header, *each(row.format), empty]))
 
@@ -162,6 +192,9 @@ WITH_EMPTY = {
     "YOLO": yolo,
     "YOLO outlines": lambda: yolo("{0} 0 {0} {1} {0} 1"),
     "YOLO poses": lambda: yolo("{0} {1} 0.05 0.1 0 0 0 0", "kpt_shape: [2, 2]"),
+    "YOLO poses unannounced": lambda: yolo("{0} {1} 0.05 0.1 {0} {1} 2 0 0 0"),
+    "YOLO outlines with confidence": lambda: yolo("{0} 0 {0} {1} {0} 1 0.9"),
+    "YOLO tracks": lambda: yolo("{0} {1} 0.05 0.1 0.9 3"),
     "Pascal VOC": voc,
     "CVAT": cvat,
     "Label Studio": label_studio,
@@ -177,6 +210,13 @@ WITH_EMPTY = {
 }
 WITHOUT = {
     "Label Studio MIN": label_studio_min,
+    "VIA": via,
+    "CSV of VIA": via_table,
+    "CSV of makesense": lambda: table(
+        "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name", "{0},{1},{2},0,0,a.jpg", ""
+    ),
+    "CSV of makesense's points": lambda: table("", "{0},{1},{2},a.jpg,400,200", ""),
+    "CSV of makesense's old boxes": lambda: table("", "{0},{1},{2},0,0,a.jpg,400,200", ""),
     "DotDotGoose": dotdotgoose,
     "Cell Counter": cell_counter,
 }
@@ -217,6 +257,62 @@ def test_an_ignored_region_takes_its_tiles_from_all():
     assert (counts("pup")["a.jpg"], counts("kühe")["a.jpg"]) == ([2], [0])
 
 
+def test_what_is_printed_is_what_the_table_holds():
+    source = table("", "a.jpg,{1},{2},{1},{2},{0}\n" * 2, "a.jpg,300,0,320,20,DontCare")
+    notes = " ".join(convert(source, "out", tile=200).notes)
+    assert "pup 2, kühe 0" in notes and "left out: 4." in notes and "them 2 of the marks" in notes
+    assert "pup 3, kühe 1" in " ".join(convert(source, "out", overwrite=True).notes)
+    (labelled,) = read_labels([Path("out/train.csv")])
+    assert labelled.total().count == 4
+    assert sum(each.area for each in labelled.total().regions) == WIDTH * HEIGHT - 21 * 21
+
+
+@pytest.mark.parametrize(("attributes", "expected"), [({}, [3, 1]), ({"is_crowd": True}, [1])])
+def test_a_mask_from_cvat_is_one_thing(attributes, expected):
+    mask = {"segmentation": {"counts": []}, "iscrowd": 1, "attributes": attributes}
+    convert(coco([{"category_id": 7, "bbox": [1, 1, 9, 9], **mask}]), "out", tile=200)
+    assert counts("pup")["a.jpg"] == expected
+
+
+def test_keypoints_that_could_be_outlines_are_asked_about():
+    write("set/labels/a.txt", "0 0.8 0.2 0.04 0.06 0.8 0.18 0.81 0.22\n")
+    with pytest.raises(InputError, match=r"a\.txt: its lines could be outlines.*kpt_shape"):
+        convert("set", "out")
+
+
+def dots_on(*names):
+    dot = {"value": {"x": 1, "y": 1, "keypointlabels": ["pup"]}}
+    tasks = [{"data": {"image": name}, "annotations": [{"result": [dot]}]} for name in names]
+    return write("survey/export.json", tasks)
+
+
+@pytest.mark.parametrize("other", ["north/2.jpg", "south/2.jpg"])
+@pytest.mark.parametrize("one_file", [True, False])
+def test_marks_never_move_to_a_namesake(other, one_file):
+    for name in ("south/1.jpg", other):
+        photo(f"survey/photos/{name}")
+    if one_file:
+        dots_on(*(f"/data/local-files/?d={name}" for name in ("north/1.jpg", other)))
+    else:
+        write("survey/classes.txt", "pup")
+        for name in ("north/1.jpg", other):
+            write(f"survey/labels/{name[:-4]}.txt", "0 0.1 0.1 0.1 0.1")
+    assert "not found" in convert("survey", "out", tile=400).notes[0]
+    assert counts("pup") == {"2.jpg": [1]}
+
+
+def test_uploads_are_found_under_their_own_names_and_lost_marks_never_become_zeros():
+    for name in ("north gate (2).jpg", "hall.jpg", "yard.jpg"):
+        photo(f"survey/{name}")
+    uploads = ["/data/upload/1/0a1b2c3d-north_gate_2.jpg", "/data/upload/hall_x7Kq2Zb.jpg"]
+    found = {"north gate (2).jpg": [1], "hall.jpg": [1]}
+    convert(dots_on(*uploads), "out", tile=400, unmarked_empty=True)
+    assert counts("pup") == found | {"yard.jpg": [0]}
+    source = dots_on(*uploads, "/data/upload/yard_evening.jpg")
+    result = convert(source, "out", tile=400, unmarked_empty=True, overwrite=True)
+    assert counts("pup") == found and "may be theirs: yard.jpg" in result.notes[1]
+
+
 def test_coco_from_cvat_lists_photos_that_nobody_saw():
     convert(coco([{"category_id": 7, "bbox": [1, 1, 2, 2], "attributes": {}}]), "out")
     assert list(counts("pup")) == ["a.jpg"]
@@ -241,7 +337,9 @@ def test_a_stated_size_reveals_a_reduced_or_turned_photo(size, orientation, tile
 def test_splits_are_kept_and_photos_of_one_name_told_apart():
     for split, number in {"train": 1, "valid": 2}.items():
         photo(f"yolo/images/{split}/1.jpg")
-        write(f"yolo/labels/{split}/1.txt", "0 0.1 0.1 0.1 0.1\n" * number)
+        write(
+            f"yolo/labels/{split}/1.txt", "".join(f"0 0.1 0.{n} 0.1 0.1\n" for n in range(number))
+        )
     convert("yolo", "out")
     assert (counts("0"), counts("0", "val")) == ({"1.jpg": [1, 0]}, {"1.jpg": [2]})
     assert "images/valid/1.jpg" in Path("out/val.csv").read_text()

@@ -66,8 +66,9 @@ def convert(
 ) -> None:
     """Turn dots, boxes or a public benchmark into label tables for train and evaluate.
 
-    Reads COCO, YOLO, Pascal VOC, CVAT, Label Studio, labelme, DotDotGoose, ImageJ's Cell Counter
-    and a CSV of points or boxes, and ShanghaiTech, UCF-QNRF, JHU-Crowd++, NWPU-Crowd and EoCo.
+    Reads COCO, YOLO, Pascal VOC, CVAT, Label Studio, labelme, VIA, makesense.ai, DotDotGoose,
+    ImageJ's Cell Counter and a CSV of points or boxes, and the benchmarks ShanghaiTech, UCF-QNRF,
+    JHU-Crowd++, NWPU-Crowd and EoCo.
     Writes train.csv and, where there are such splits, val.csv and test.csv.
     Tiles and guesses are for train.csv; the others hold one exact count a photo.
 

@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
 def cut_up(cells: Grid, whole: Block, longest: int) -> Iterator[Block]:
     """Blocks that fill `whole`, neighbours mostly next to each other, none over `longest` cells."""
-    least_empty = _LEAST_EMPTY_SHARE * min(np.prod(whole.shape), longest**2)
+    least_empty = _LEAST_EMPTY_SHARE * min(cells[whole].size, longest**2)
     waiting = [whole]
     while waiting:
         block = waiting.pop()

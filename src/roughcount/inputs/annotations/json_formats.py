@@ -14,12 +14,14 @@ def coco(file: Path, data: Any) -> list[Marked] | None:
     kinds = {each["id"]: each["name"] for each in data["categories"] if each.get("isthing", 1)}
     scenery = {each["id"] for each in data["categories"]} - kinds.keys()
     # CVAT, which adds attributes, lists every photo of a task.
-    examined = not any("attributes" in each for each in data["annotations"])
+    from_cvat = any("attributes" in each for each in data["annotations"])
+    # It also sets `iscrowd` on every mask, as do others who take it to name the mask's encoding.
+    masks_are_things = from_cvat or all(each.get("iscrowd") for each in data["annotations"])
     photos = {
         image["id"]: Marked(
             file,
             [image.get("file_name") or image["coco_url"]],
-            examined=examined,
+            examined=not from_cvat,
             size=stated_size(image.get("width"), image.get("height")),
         )
         for image in data["images"]
@@ -28,10 +30,21 @@ def coco(file: Path, data: Any) -> list[Marked] | None:
         # A panoptic file has one annotation for each photo.
         for each in annotation.get("segments_info", [annotation]):
             if each["category_id"] not in scenery:
-                crowd = bool(int(each.get("iscrowd") or each.get("ignore") or 0))
+                crowd = _is_crowd(each, masks_are_things)
                 mark = Mark.around(kinds[each["category_id"]], _coco_points(each), crowd)
                 photos[annotation["image_id"]].marks.append(mark)
     return list(photos.values())
+
+
+def _is_crowd(annotation: Any, masks_are_things: bool) -> bool:
+    attributes = annotation.get("attributes")
+    if isinstance(attributes, dict) and any(
+        "crowd" in name.lower() and str(on).lower() in ("true", "1")
+        for name, on in attributes.items()
+    ):
+        return True
+    is_thing = masks_are_things and isinstance(annotation.get("segmentation"), dict)
+    return bool(int((not is_thing and annotation.get("iscrowd")) or annotation.get("ignore") or 0))
 
 
 def _coco_points(annotation: Any) -> list[float]:
@@ -54,9 +67,9 @@ def labelme(file: Path, data: Any) -> list[Marked] | None:
             # The first is its centre, and the second is on the rim.
             (x, y), radius = points[0], math.dist(points[0], points[-1])
             points = [x - radius, y - radius, x + radius, y + radius]
-        # Dots are things of their own, however they are grouped.
+        # Only outlines come in parts. Other shapes are grouped for other reasons.
+        group = shape.get("group_id") if kind in (None, "polygon", "mask") else None
         for each in points if kind == "points" else [points]:
-            group = None if kind in ("point", "points") else shape.get("group_id")
             marks.append((group, Mark.around(shape["label"], each, crowd)))
     size = stated_size(data.get("imageWidth"), data.get("imageHeight"))
     return [Marked(file, [file.stem, data["imagePath"]], merged(marks), size=size)]

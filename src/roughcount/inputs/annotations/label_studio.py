@@ -11,6 +11,9 @@ from roughcount.inputs.suffixes import PHOTO_SUFFIXES
 
 # An upload is stored under eight random digits and its own name.
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+# Earlier versions gave a name that was taken seven random letters and digits, of either case.
+_UPLOAD_ENDING = re.compile(r"_(?=\w{0,6}[a-z])(?=\w{1,6}[A-Z])[A-Za-z0-9]{7}(?=\.\w+$)")
+_GEOMETRY = ("x", "y", "width", "height", "points")
 
 
 def label_studio(file: Path, data: Any) -> list[Marked] | None:
@@ -40,8 +43,12 @@ def _task(file: Path, task: Any) -> Marked:
 
 
 def _flat_task(file: Path, row: Any) -> Marked:
-    regions = [each for value in row.values() if isinstance(value, list) for each in value]
-    marks = [mark for each in regions if isinstance(each, dict) and (mark := _mark(each))]
+    # A shape is listed once for each control that says something about it, without its id.
+    regions: dict[str, dict[str, Any]] = {}
+    for each in (each for value in row.values() if isinstance(value, list) for each in value):
+        if isinstance(each, dict):
+            regions.setdefault(repr([each.get(key) for key in _GEOMETRY]), {}).update(each)
+    marks = [mark for region in regions.values() if (mark := _mark(region))]
     # A skipped task looks like an empty one here.
     return Marked(file, _names(row), marks, examined=False, fractions=True)
 
@@ -73,5 +80,8 @@ def _names(data: dict[str, Any]) -> list[str]:
         # Local storage is served as /data/local-files/?d=PATH.
         path = parse_qs(address.query).get("d", [unquote(address.path)])[0]
         if Path(path).suffix.lower() in PHOTO_SUFFIXES:
-            return [path, _UPLOAD_PREFIX.sub("", Path(path).name)]
+            if "upload" not in Path(path).parts:
+                return [path, _UPLOAD_PREFIX.sub("", Path(path).name)]
+            own = _UPLOAD_PREFIX.sub("", Path(path).name)
+            return [Path(path).name, own, _UPLOAD_ENDING.sub("", own)]
     raise ValueError("a task names no photo")

@@ -28,15 +28,19 @@ def place(
     found: list[Marked], folder: Path, photos: Path | None, unmarked_empty: bool, progress: Progress
 ) -> tuple[list[Placed], list[str]]:
     """The photos that were examined, and notes on those left out. `folder` holds the files."""
-    matched, missing = _matched(found, Finder(photos or folder, final=photos is not None))
+    paths = Finder(photos or folder, final=photos is not None).find_all(found, folder)
+    matched, missing = _matched(found, paths)
     if not matched:
         raise InputError(
             f"{missing[0].file}: its photo {_name(missing[0])} is not in or near "
             f"{photos or folder}; name the photos' folder with --photos"
         )
-    for parent in dict.fromkeys(path.parent for path in matched):
-        for path in photos_in(parent):
-            matched.setdefault(path, Marked(path, [], examined=False))
+    parents = dict.fromkeys(path.parent for path in matched)
+    unlisted = [path for parent in parents for path in photos_in(parent) if path not in matched]
+    # Marks that found no photo may belong to one of these, under another name.
+    doubtful = unlisted if missing and unmarked_empty else []
+    if not doubtful:
+        matched |= {path: Marked(path, [], examined=False) for path in unlisted}
     kept = {
         path: marked
         for path, marked in matched.items()
@@ -56,6 +60,12 @@ def place(
     notes = []
     if missing:
         notes.append(f"Left out, as the photo was not found: {_some(list(map(_name, missing)))}.")
+    if doubtful:
+        notes.append(
+            "Not taken for empty, as those marks may be theirs: "
+            f"{_some([path.name for path in doubtful])}. Restore the photos' names, or remove "
+            "the marks."
+        )
     if unmarked := [path.name for path in matched if path not in kept]:
         notes.append(
             f"Left out, as nobody may have looked at them: {_some(unmarked)}. "
@@ -64,11 +74,13 @@ def place(
     return placed, notes
 
 
-def _matched(found: list[Marked], finder: Finder) -> tuple[dict[Path, Marked], list[Marked]]:
+def _matched(
+    found: list[Marked], paths: list[Path | None]
+) -> tuple[dict[Path, Marked], list[Marked]]:
     matched: dict[Path, Marked] = {}
     missing = []
-    for marked in found:
-        if (path := finder.find(marked)) is None:
+    for marked, path in zip(found, paths, strict=True):
+        if path is None:
             missing += [marked] if marked.marks else []
             continue
         first = matched.setdefault(path, marked)

@@ -12,6 +12,7 @@ from roughcount.inputs.annotations import csv_format, json_formats, xml_formats,
 from roughcount.inputs.annotations.finder import files_below
 from roughcount.inputs.annotations.label_studio import label_studio
 from roughcount.inputs.annotations.marks import Marked
+from roughcount.inputs.annotations.via import via
 from roughcount.inputs.datasets.samples import reading, report_problems
 from roughcount.progress import Progress
 
@@ -22,6 +23,7 @@ _JSON: dict[str, Reader] = {
     "labelme": json_formats.labelme,
     "DotDotGoose": json_formats.dotdotgoose,
     "Label Studio": label_studio,
+    "VIA": via,
 }
 _XML: dict[str, Reader] = {
     "Pascal VOC": xml_formats.pascal_voc,
@@ -54,7 +56,7 @@ def read_annotations(source: Path, progress: Progress) -> tuple[str, list[Marked
     # Any empty text file passes for YOLO, and a table is often a tool's export of its own file.
     if not any(each.marks for each in found.get("YOLO", ())):
         found.pop("YOLO", None)
-    if "DotDotGoose" in found:
+    if "DotDotGoose" in found or "VIA" in found:
         found.pop("CSV", None)
     if len(found) > 1:
         kinds = " and ".join(f"{name} ({each[0].file})" for name, each in found.items())

@@ -1,7 +1,9 @@
 """From marks on photos to the points of each class in each tile."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 
 from roughcount.core.labels import Label, LabelledPhoto, Region
@@ -15,6 +17,7 @@ _LEAST_TILE = 224
 # A thing counts where its centre is, so a tile should be large enough to hold most things whole.
 _THINGS_ACROSS = 4
 _CLASSES_SHOWN = 20
+_THINNEST_PIECE = 16
 
 
 class Classes:
@@ -34,9 +37,6 @@ class Classes:
             raise InputError(f"--class: nothing is marked {unknown[0]!r}; the classes are {known}")
         self._names = {key: MERGED if merge else spelled[key] for key in keys}
         self.names = list(dict.fromkeys(self._names.values()))
-        self.summary = ", ".join(f"{spelled[key]} {tally[key]:,}" for key in keys[:_CLASSES_SHOWN])
-        if keys[_CLASSES_SHOWN:]:
-            self.summary += f" and {len(keys) - _CLASSES_SHOWN} more classes"
         sides = [
             max(mark.right - mark.left, mark.bottom - mark.top) for mark in things if self.of(mark)
         ]
@@ -49,26 +49,46 @@ class Classes:
 def annotation_splits(
     placed: Sequence[Placed], classes: Classes, tiling: Tiling | None, guesses: int
 ) -> tuple[dict[str, list[LabelledPhoto]], list[str]]:
-    """The photos of `train` and any other split, and notes for the user."""
-    tiling = tiling or Tiling(classes.tile, classes.tile)
-    check_rows([photo.size for photo in placed], tiling, guesses * len(classes.names))
+    """The photos of `train` and any other split, and notes on what they hold.
+
+    The tiles of a given `tiling` stay whole. Otherwise they are cut round uncounted regions.
+    """
+    used = tiling or Tiling(classes.tile, classes.tile)
+    check_rows([photo.size for photo in placed], used, guesses * len(classes.names))
     # Someone who gives only a `val` folder means to train on it.
     is_split = any(photo.split == "train" for photo in placed)
     splits: dict[str, list[LabelledPhoto]] = {}
-    for photo in placed:
+    kept, distinct = Counter[str](), [_without_repeats(photo, classes) for photo in placed]
+    for photo in distinct:
         split = (is_split and photo.split) or "train"
-        if (labelled := tabulate(photo, classes, tiling, whole=split != "train")).labels:
+        labelled = tabulate(photo, classes, used, whole=split != "train", cut=not tiling)
+        if labelled.labels:
             splits.setdefault(split, []).append(labelled)
+            kept.update({x: len(labelled.of_class(x).marked().points) for x in labelled.classes})
     if "train" not in splits:
         raise InputError("every tile touches a crowd of unknown size; try a smaller --tile")
-    notes = [f"Marked: {classes.summary}. Tiles are {tiling.tile} pixels wide."]
+
+    summary = ", ".join(f"{name} {kept[name]:,}" for name in classes.names[:_CLASSES_SHOWN])
+    if others := len(classes.names[_CLASSES_SHOWN:]):
+        summary += f" and {others} more classes"
+    notes = [f"Marked: {summary}. Tiles are {used.tile} pixels wide."]
+    if repeats := _things(placed, classes) - _things(distinct, classes):
+        notes.append(f"Identical marks are one thing, so their repeats are left out: {repeats:,}.")
     if crowds := sum(each.crowd or each.hides_all_kinds for one in placed for each in one.marks):
-        notes.append(f"Tiles that touch an uncounted region ({crowds:,} in all) are left out.")
+        what = "Tiles that touch an uncounted region" if tiling else "Uncounted regions"
+        lost = _things(distinct, classes) - kept.total()
+        marks = f", and with them {lost:,} of the marks" if lost else ""
+        notes.append(f"{what} ({crowds:,} in all) are left out{marks}.")
     return splits, notes
 
 
-def tabulate(photo: Placed, classes: Classes, tiling: Tiling, whole: bool) -> LabelledPhoto:
-    """For each class, its points in the tiles that no crowd touches, or in the `whole` photo."""
+def tabulate(
+    photo: Placed, classes: Classes, tiling: Tiling, whole: bool, cut: bool = False
+) -> LabelledPhoto:
+    """For each class, its points in each tile, or in the `whole` photo if that holds no crowd.
+
+    A tile that a crowd touches is left out or, with `cut`, cut into the pieces round it.
+    """
     tiles = tiling.regions(photo.size)
     hidden = [mark for mark in photo.marks if mark.hides_all_kinds]
     by_class: dict[str | None, list[Mark]] = {}
@@ -77,14 +97,38 @@ def tabulate(photo: Placed, classes: Classes, tiling: Tiling, whole: bool) -> La
     whole = whole and not hidden and not any(classes.of(x) for x in photo.marks if x.crowd)
     labels: list[Label] = []
     for name in classes.names:
-        marks = by_class.get(name, [])
-        crowds = hidden + [mark for mark in marks if mark.crowd]
-        clear = [tile for tile in tiles if not any(_touches(each, tile) for each in crowds)]
+        marks, clear = by_class.get(name, []), tiles
+        for crowd in hidden + [mark for mark in marks if mark.crowd]:
+            clear = [piece for tile in clear for piece in _clear_of(crowd, tile, cut)]
         points = [mark.point for mark in marks if not mark.crowd]
         labels += label_points(points, photo.size, [None] if whole else clear, name)
     # Roboflow names its altered copies of a photo NAME.rf.HASH.jpg.
     original, copied, _ = photo.path.name.partition(".rf.")
     return LabelledPhoto(photo.path, photo.size, tuple(labels), original if copied else None)
+
+
+def _without_repeats(photo: Placed, classes: Classes) -> Placed:
+    marks = {(classes.of(mark) or mark.kind, *mark[1:]): mark for mark in photo.marks}
+    return replace(photo, marks=list(marks.values()))
+
+
+def _things(photos: Sequence[Placed], classes: Classes) -> int:
+    return sum(bool(classes.of(mark)) and not mark.crowd for x in photos for mark in x.marks)
+
+
+def _clear_of(crowd: Mark, tile: Region, cut: bool) -> list[Region]:
+    if not _touches(crowd, tile):
+        return [tile]
+    x, y, width, height = tile
+    left, right = max(x, math.floor(crowd.left)), min(x + width, math.floor(crowd.right) + 1)
+    top, bottom = max(y, math.floor(crowd.top)), min(y + height, math.floor(crowd.bottom) + 1)
+    pieces = [
+        Region(x, y, width, top - y),
+        Region(x, top, left - x, bottom - top),
+        Region(right, top, x + width - right, bottom - top),
+        Region(x, bottom, width, y + height - bottom),
+    ]
+    return [piece for piece in pieces if cut and min(piece[2:]) >= _THINNEST_PIECE]
 
 
 def _touches(mark: Mark, tile: Region) -> bool:

@@ -69,6 +69,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
     except KeyError as error:
         raise InputError(f"{path}: damaged, or in another format (it lacks {error})") from error
     except Exception as error:  # SciPy, NumPy and json each have their own ways to fail.
