@@ -1,14 +1,18 @@
 """Live streams, through `Counter.stream`. Each test reads until it has seen what it waits for."""
 
+import threading
 import time
 from contextlib import closing
 
 import pytest
 from PIL import Image
 from support.ink import SIZE, squares
-from support.videos import Camera
+from support.videos import Camera, Login, Site, answer, jpeg
 
+from roughcount.counting.model import Model
 from roughcount.errors import InputError
+from roughcount.pipeline.pipeline import Pipeline
+from roughcount.pipeline.settings import Settings, load_zones
 
 ZONES = {"size": SIZE, "zones": {"left": {"points": [[0, 0], [16, 0], [16, 192], [0, 192]]}}}
 
@@ -107,3 +111,48 @@ def test_a_slow_reader_gets_the_newest_frame_not_a_backlog(ink):
 def test_zones_for_another_camera_are_an_error_at_once(ink):
     with Camera("http", 20) as camera, pytest.raises(InputError, match="another shape"):
         next(ink.stream(camera.address, zones=ZONES | {"size": [192, 320]}))
+
+
+def watched(model, address, **settings):
+    pipeline = Pipeline(Model.open(model), Settings(duration=120, **settings))
+    return closing(pipeline.watch("gate", address, threading.Event()))
+
+
+def test_a_snapshot_is_counted_once_unless_a_duration_is_given(ink):
+    with Site({"/": answer(jpeg(20))}) as site:
+        [only] = ink.stream(f"{site.address}/")
+        with closing(ink.stream(f"{site.address}/", every=0.05, hold=0, duration=120)) as stream:
+            rows = [next(stream) for _ in range(4)]
+    assert only.count == rows[-1].count == pytest.approx(20, abs=2) and only.clock
+    assert not any(each.events for each in rows), "a snapshot that is seldom renewed is not frozen"
+
+
+def test_an_alarm_holds_through_a_snapshot_that_is_cut_off(ink):
+    options = {"every": 0.05, "duration": 120, "hold": 0, "limits": {"total": 150}}
+    with Site({"/": (whole := jpeg(200))}) as site:
+        stream = ink.stream(f"{site.address}/", **options)
+        with closing(stream):
+            until(stream, "above")
+            site.pages["/"] = answer(whole[: len(whole) // 2])
+            seen = until(stream, "lost")
+            site.pages["/"] = whole
+            seen += until(stream, "back")
+    assert [event.state for each in seen for event in each.events] == ["lost", "back"]
+    assert all(each.count > 190 for each in seen if each.counted)
+
+
+def test_a_line_on_snapshots_is_refused_and_not_polled(ink, ink_model):
+    zones = {"size": SIZE, "lines": {"door": {"points": [[160, 0], [160, 192]]}}}
+    with Site({"/": jpeg(20)}) as site:
+        with pytest.raises(InputError, match="a line needs video"):
+            next(ink.stream(f"{site.address}/", zones=zones))
+        with watched(ink_model, f"{site.address}/", zones=load_zones(zones)) as rows:
+            assert "a line needs video" in until(rows, "lost")[0].events[0].reason
+    assert len(site.asked) == 2
+
+
+def test_a_wrong_password_is_an_event_though_the_camera_was_lost_already(ink_model):
+    with Site({}) as site, watched(ink_model, site.address.replace("//", "//a:b@") + "/") as rows:
+        assert "404" in str(*next(rows).events)
+        site.pages["/"] = Login(None, "MD5")
+        assert "camera lost (the login was refused" in str(*next(rows).events)

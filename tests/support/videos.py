@@ -1,16 +1,23 @@
 """Small video files, and live streams on loopback."""
 
+import base64
+import hashlib
 import http.server
 import io
+import re
+import shutil
 import socketserver
 import ssl
 import struct
+import subprocess
 import threading
 import time
 from fractions import Fraction
 
 import av
-from support.ink import SIZE, squares
+import numpy as np
+import pytest
+from support.ink import SIZE, SQUARE, squares
 
 CODECS = {".avi": "mpeg4", ".webm": "libvpx-vp9"}
 
@@ -43,10 +50,12 @@ class Camera(socketserver.ThreadingTCPServer):
 
     def __init__(self, scheme, count, certificate=None):
         super().__init__(("127.0.0.1", 0), {"http": _Mjpeg, "rtsp": _Rtsp}[scheme[:4]])
-        _secure(self, certificate)
+        secure(self, certificate)
         self.count, self.online, self.size = count, True, SIZE
         self.garbled = False
         """Over HTTP, whether it sends noise in place of its pictures."""
+        self.digest, self.logins = None, 0
+        """Over RTSP, the algorithm with which it asks for a login, and then refuses each."""
         self.address = f"{scheme}://admin:s3cret@127.0.0.1:{self.server_address[1]}/live"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -67,11 +76,14 @@ class Camera(socketserver.ThreadingTCPServer):
 
 
 class Site(http.server.ThreadingHTTPServer):
-    """Serves `pages`, which maps a path to its bytes or to the address that it has moved to."""
+    """Serves `pages`: for each path its bytes, the address that it has moved to, or a function.
+
+    The function answers the request that it is given.
+    """
 
     def __init__(self, pages, certificate=None):
         super().__init__(("127.0.0.1", 0), _Page)
-        _secure(self, certificate)
+        secure(self, certificate)
         self.pages, self.asked = pages, []
         self.address = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -84,13 +96,81 @@ class Site(http.server.ThreadingHTTPServer):
         """A client that hangs up is no error."""
 
 
+def jpeg(count, **options):
+    squares(count).save(file := io.BytesIO(), **{"format": "JPEG", "quality": 95} | options)
+    return file.getvalue()
+
+
+def answer(body, status=200, **headers):
+    """A page that ends by closing, with no length unless it is given one."""
+
+    def page(request):
+        request.send_response(status)
+        for name, values in headers.items():
+            for value in values if isinstance(values, list) else [values]:
+                request.send_header(name.replace("_", "-"), value)
+        request.end_headers()
+        for piece in [body] if isinstance(body, bytes) else body():
+            request.wfile.write(piece)
+
+    return page
+
+
+class Login:
+    """A page behind the login admin:s3cret@, by "Basic" or by the digests that are `offered`."""
+
+    def __init__(self, page, *offered):
+        self.page, self.offered, self.given = page, offered, []
+
+    def __call__(self, request):
+        if given := request.headers["Authorization"]:
+            self.given.append(given)
+            if self._is_right(given):
+                return self.page(request)
+        asks = [
+            each
+            if each == "Basic"
+            else f'Digest realm="a", qop="auth", nonce="b", algorithm={each}'
+            for each in self.offered
+        ]
+        return answer(b"", 401, WWW_Authenticate=asks, Content_Length=0)(request)
+
+    def _is_right(self, given):
+        if given.startswith("Basic"):
+            return "Basic" in self.offered and base64.b64decode(given[6:]) == b"admin:s3cret@"
+        fields = dict(re.findall(r'(\w+)="?([^",]*)', given))
+
+        def digest(*parts):
+            name = fields["algorithm"].replace("-", "")
+            return hashlib.new(name, ":".join(parts).encode()).hexdigest()
+
+        own = digest("admin:a:s3cret@"), "b", fields["nc"], fields["cnonce"], "auth"
+        return fields["response"] == digest(*own, digest("GET", fields["uri"]))
+
+
+def count_in(frame):
+    return round((np.array(frame.image().convert("L")) < 128).sum() / SQUARE**2)
+
+
+def certificates_in(folder):
+    """Two that sign themselves and name no address, as cameras' do."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    paths = [folder / "own.pem", folder / "other.pem"]
+    for path in paths:
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+        files = ["-out", path, "-keyout", path.with_suffix(".key"), "-subj", "/CN=camera"]
+        subprocess.run([*command.split(), *files], check=True, capture_output=True)
+    return paths
+
+
 def playlist(segments, seconds, finished):
     entries = "".join(f"#EXTINF:{seconds},\n{name}\n" for name in segments)
     end = "#EXT-X-ENDLIST\n" if finished else ""
     return f"#EXTM3U\n#EXT-X-TARGETDURATION:{seconds}\n{entries}{end}".encode()
 
 
-def _secure(server, certificate):
+def secure(server, certificate):
     if certificate:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(certificate, certificate.with_suffix(".key"))
@@ -101,13 +181,15 @@ class _Page(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         page = self.server.pages.get(self.path)
+        if callable(page):
+            return page(self)
         self.send_response({bytes: 200, str: 302}.get(type(page), 404))
         if isinstance(page, str):
             self.send_header("Location", page)
         body = page if isinstance(page, bytes) else b""
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        return self.wfile.write(body)
 
     def log_message(self, *_):
         pass
@@ -145,6 +227,13 @@ class _Rtsp(_Handler):
         while self.server.online and (request := self.read_request()):
             verb = request[0].split()[0]
             sequence = next(line for line in request if line.startswith("CSeq"))
+            if self.server.digest:
+                self.server.logins += any(line.startswith("Authorization") for line in request)
+                self.wfile.write(
+                    f"RTSP/1.0 401 Unauthorized\r\n{sequence}\r\nWWW-Authenticate: Digest "
+                    f'realm="a", nonce="b", algorithm={self.server.digest}\r\n\r\n'.encode()
+                )
+                continue
             body = self._DESCRIPTION if verb == "DESCRIBE" else ""
             self.wfile.write(
                 f"RTSP/1.0 200 OK\r\n{sequence}\r\nSession: 1\r\nContent-Type: application/sdp\r\n"

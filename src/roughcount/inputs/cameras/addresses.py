@@ -1,4 +1,4 @@
-"""Showing a stream's address without its secrets."""
+"""What kind an address is, and showing it without its secrets."""
 
 import re
 
@@ -19,6 +19,10 @@ _SECRET_IN_PATH = re.compile(
     r"|(?<=/)(?=[^/]*[0-9])(?=[^/]*[A-Za-z0-9]{16})[\w%+~-]+(?=/|$)",
     re.DOTALL,
 )
+
+
+def is_web(address: str) -> bool:
+    return address.lower().startswith(("http:", "https:"))
 
 
 def redacted(address: str) -> str:

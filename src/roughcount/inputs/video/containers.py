@@ -5,18 +5,23 @@ import warnings
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import av
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from roughcount.errors import InputError
-from roughcount.inputs.cameras.addresses import WEBCAM, redacted
-from roughcount.inputs.cameras.tls import EncryptedSegments, PlaylistFetcher, Trust
+from roughcount.inputs.cameras.addresses import WEBCAM, is_web
+from roughcount.inputs.cameras.failures import Unreadable
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES
 
-READ_ERRORS = (av.FFmpegError, OSError, EncryptedSegments)
+# httpx and TLS take time to load, which a file need not wait for.
+if TYPE_CHECKING:
+    from roughcount.inputs.cameras.tls import Trust
+    from roughcount.inputs.cameras.web import Answer
+
+READ_ERRORS = (av.FFmpegError, OSError)
 
 _SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "rtp", "tcp", "udp")
 _NETWORK_PROTOCOLS = ",".join([*_SCHEMES, "httpproxy", "tls", "srtp", "crypto"])
@@ -33,18 +38,12 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3]
 warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
-class Unreadable(InputError):
-    """Keeps the `reason` apart from the name."""
-
-    def __init__(self, source: Path | str, reason: str) -> None:
-        super().__init__(f"{redacted(source) if isinstance(source, str) else source}: {reason}")
-        self.reason = reason
-
-
-def open_track(source: Path | str, ca_file: Path | None) -> tuple[InputContainer, av.VideoStream]:
-    """The container, and the track that a player would show."""
+def open_track(
+    source: Path | str, ca_file: Path | None, answer: "Answer | None" = None
+) -> tuple[InputContainer, av.VideoStream]:
+    """The container, and the track that a player would show. `source` may have given `answer`."""
     try:
-        container = _open(source, ca_file)
+        container = _open(source, ca_file, answer)
     except (*READ_ERRORS, ValueError) as error:
         raise Unreadable(source, f"cannot be opened as video ({cause_of(error)})") from None
     tracks = [
@@ -80,7 +79,7 @@ def cause_of(error: Exception) -> str:
         return "no answer"
     if isinstance(error, av.FFmpegError | OSError):
         return str(error.strerror or getattr(error, "reason", None) or error)
-    return "the address is malformed" if isinstance(error, ValueError) else "it became encrypted"
+    return "the address is malformed"
 
 
 def holds_video(path: Path) -> bool:
@@ -95,7 +94,7 @@ def holds_video(path: Path) -> bool:
     return False
 
 
-def _open(source: Path | str, ca_file: Path | None) -> InputContainer:
+def _open(source: Path | str, ca_file: Path | None, answer: "Answer | None") -> InputContainer:
     # The lists keep a playlist that poses as a file off the network, and a stream off the disk.
     if isinstance(source, Path):
         return _ffmpeg(f"file:{source}", {"protocol_whitelist": "file"})
@@ -105,33 +104,53 @@ def _open(source: Path | str, ca_file: Path | None) -> InputContainer:
     if (scheme := scheme.lower()) not in _SCHEMES:
         raise Unreadable(source, f"an address must begin with one of {', '.join(_SCHEMES)}")
     address = f"{scheme}:{rest}"
-    trust = Trust(address, ca_file)
+    if is_web(address):
+        from roughcount.inputs.cameras.web import WebClient
+
+        return _from_web(address, answer or WebClient(address, ca_file).get())
+    from roughcount.inputs.cameras.tls import Trust
+
+    return _stream(address, Trust(address, ca_file))
+
+
+def _from_web(address: str, answer: "Answer") -> InputContainer:
+    from roughcount.inputs.cameras.web_video import Fetcher, is_playlist
+
+    if b"<MPD" in answer.start() and answer.url.startswith("https"):
+        raise Unreadable(address, "the segments of MPEG-DASH cannot be verified; give HLS or RTSP")
+    playlist = is_playlist(answer)
+    if answer.sized and not playlist:
+        # A finished file, in which FFmpeg needs to seek.
+        answer.client.close()
+        return _stream(address, answer.client.trust)
+    # Whatever FFmpeg still fetches itself cannot be encrypted, and so cannot go unverified.
+    options = {"protocol_whitelist": "http,tcp"}
+    options |= {"live_start_index": "-1", "http_persistent": "0", "http_multiple": "0"}
+    fetcher, kind = Fetcher(answer), "hls" if playlist else None
     try:
-        return _stream(address, trust)
-    except READ_ERRORS:
-        if complaint := trust.complaint():
-            raise Unreadable(source, complaint) from None
-        raise
+        return _ffmpeg(answer.url, options, format=kind, timeout=_MOST_SECONDS, io_open=fetcher)
+    except READ_ERRORS as error:
+        raise fetcher.failure or error from None
 
 
-def _stream(address: str, trust: Trust) -> InputContainer:
-    options = {
-        "protocol_whitelist": _NETWORK_PROTOCOLS,
-        "rw_timeout": _SILENT_MICROSECONDS,
-        "live_start_index": "-1",
-        **trust.options(),
-    }
-    if address.startswith("rtsp"):
+def _stream(address: str, trust: "Trust") -> InputContainer:
+    from roughcount.inputs.cameras.rtsp import why_refused
+    from roughcount.inputs.http import untrusted
+
+    options = {"protocol_whitelist": _NETWORK_PROTOCOLS, "rw_timeout": _SILENT_MICROSECONDS}
+    if rtsp := address.startswith("rtsp"):
         # To RTMP, `timeout` would mean "listen".
         options |= {"rtsp_flags": "prefer_tcp", "timeout": _SILENT_MICROSECONDS}
         # Frames carry their times, so there is no need to wait seconds for a frame rate.
         options["fpsprobesize"] = "0"
-    if address.startswith("https") and address.partition("?")[0].endswith(".m3u8"):
-        with suppress(EncryptedSegments):
-            one_by_one = options | {"http_persistent": "0", "http_multiple": "0"}
-            fetcher = PlaylistFetcher(address, trust)
-            return _ffmpeg(address, one_by_one, timeout=_MOST_SECONDS, io_open=fetcher)
-    return _ffmpeg(address, options, timeout=_MOST_SECONDS)
+    try:
+        return _ffmpeg(address, options | trust.options(), timeout=_MOST_SECONDS)
+    except READ_ERRORS as error:
+        if rtsp and isinstance(error, av.HTTPUnauthorizedError):
+            raise why_refused(address, trust) from None
+        if rejection := trust.rejection():
+            raise Unreadable(address, untrusted(rejection)) from None
+        raise
 
 
 def _webcam(device: str) -> InputContainer:
