@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from roughcount.core.crossings import Crossings
+from roughcount.core.lettering import font, label
 
 _COLOUR = (80, 230, 255)
 
@@ -30,7 +31,6 @@ def draw_lines(
 ) -> None:
     """Draw `lines`, whose points are on a picture of `size`, with such `totals` as there are."""
     pen, height = ImageDraw.Draw(layer), max(10, max(layer.size) // 44)
-    font = ImageFont.load_default(height)
     for name, points in lines.items():
         start, end = visible_ends(points, size) * layer.size / size
         along = (end - start) / np.linalg.norm(end - start) * height
@@ -42,10 +42,9 @@ def draw_lines(
             for stroke in ((start, end), (middle, tip), barbs):
                 pen.line([tuple(each) for each in stroke], colour, width, "curve")
 
-        label = " ".join(name.split())[:40]
-        if name in totals:
-            label += f": {totals[name]}"
+        text = label(name) + (f": {totals[name]}" if name in totals else "")
+        face = font(text, height)
         # Behind the arrow, and on the picture.
-        half = np.array([pen.textlength(label, font) + height, 2 * height]) / 2
+        half = np.array([pen.textlength(text, face) + height, 2 * height]) / 2
         centre = np.clip(middle - inward / height * half, half, layer.size - half)
-        pen.text(tuple(centre), label, _COLOUR, font, "mm", stroke_width=2, stroke_fill="black")
+        pen.text(tuple(centre), text, _COLOUR, face, "mm", stroke_width=2, stroke_fill="black")

@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+TRAIL_SECONDS = 1.5
+"""How much of a path is drawn behind a person."""
+
 
 class Track(NamedTuple):
     number: int

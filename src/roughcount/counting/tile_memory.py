@@ -28,7 +28,9 @@ class TileMemory:
 
         def remembering(tiles: Sequence[Pixels]) -> list[Floats]:
             keys = [self._key(tile) for tile in tiles]
-            new = {key: tile for key, tile in zip(keys, tiles, strict=True) if key not in self._kept}
+            new = {
+                key: tile for key, tile in zip(keys, tiles, strict=True) if key not in self._kept
+            }
             self._kept |= zip(new, encode([*new.values()]), strict=True)
             self.encoded += len(new)
             for key in keys:

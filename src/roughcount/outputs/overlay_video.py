@@ -1,6 +1,6 @@
-"""A copy of a video with the heat map drawn in."""
+"""A copy of a video with the heat map, the lines and the tracks drawn in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -10,9 +10,12 @@ from PIL import Image
 
 from roughcount.core.drawing import overlaid
 from roughcount.core.estimate import Estimate
+from roughcount.core.track_drawing import draw_tracks
+from roughcount.core.tracks import Track
 from roughcount.errors import InputError
 from roughcount.files import atomic_file
-from roughcount.inputs.video.decoding import Frame, Video
+from roughcount.inputs.video.decoding import Video
+from roughcount.inputs.video.frames import Frame
 from roughcount.outputs.heatmaps import fitted
 
 _LONGEST_SIDE = 1280
@@ -26,11 +29,17 @@ class OverlayVideo:
     """
 
     def __init__(
-        self, target: Path, source: Path | None, size: tuple[int, int], every: float, until: float
+        self,
+        target: Path,
+        source: Path | None,
+        size: tuple[int, int],
+        every: float,
+        until: float,
+        blur: bool = False,
     ) -> None:
         width, height = fitted(size, _LONGEST_SIDE)
         self._size = (width + width % 2, height + height % 2)  # H.264 needs even sides.
-        self.target, self._every, self._end = target, every, 0.0
+        self.target, self._every, self._blur, self._end = target, every, blur, 0.0
         self._closing = ExitStack()
         scratch = self._closing.enter_context(atomic_file(target))
         self._container = self._closing.enter_context(av.open(f"file:{scratch}", "w", "mp4"))
@@ -41,14 +50,17 @@ class OverlayVideo:
         video = self._closing.enter_context(Video(source)) if source else None
         self._frames = _readable(video, until) if video else None
         self._waiting: Frame | None = None
-        self._layer: Image.Image | None = None
+        self._latest: tuple[Estimate, Image.Image] | None = None
+        self._tracks: Sequence[Track] = ()
         self._last_tick = -1
 
     def add(self, estimate: Estimate) -> None:
         assert estimate.time is not None and estimate.picture is not None
+        # An estimate's tracks lead up to it, while its map stands for the frames after it.
+        self._tracks = estimate.tracks
         self._copy_until(estimate.time)
         # Marks would jump about, and change their numbers with every count.
-        self._layer = estimate.layer(self._size, marks=False)
+        self._latest = estimate, estimate.layer(self._size, marks=False)
         self._end = estimate.time + self._every
         if self._frames is None:
             self._write(estimate.picture(), estimate.time)
@@ -68,9 +80,11 @@ class OverlayVideo:
 
     def _write(self, image: Image.Image, time: float) -> None:
         tick = round(time / _TICK)
-        if self._layer is None or tick <= self._last_tick:
+        if self._latest is None or tick <= self._last_tick:
             return
-        picture = overlaid(image.resize(self._size), self._layer)
+        (estimate, layer), image = self._latest, image.resize(self._size)
+        picture = overlaid(estimate.blurred(image) if self._blur else image, layer)
+        draw_tracks(picture, self._tracks, time, self._size[0] / estimate.map.size[0])
         frame = av.VideoFrame.from_bytes(picture.convert("RGBA").tobytes(), *self._size)
         frame.pts, frame.time_base, self._last_tick = tick, _TICK, tick
         self._container.mux(self._stream.encode(frame))

@@ -75,11 +75,6 @@ class Feed:
     def has_lines(self) -> bool:
         return self._lines is not None
 
-    def live(self, source: "Video | str", stop: threading.Event) -> Rows:
-        from roughcount.pipeline.live import followed
-
-        return followed(self, source, stop)
-
     def recorded(self, video: "Video") -> Rows:
         """Count a finished video, and close it. The next frame is decoded meanwhile."""
         left, started = threading.Event(), self.settings.start or video.started

@@ -47,16 +47,8 @@ _Decoding = tuple[Item, Future[_Decoded]]
 
 
 class Pipeline:
-    """Counts with `model`, or videos and streams with `video_model` if there is one."""
-
-    def __init__(
-        self,
-        model: Model,
-        settings: Settings,
-        video_model: Model | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.model, self.video_model, self.settings = model, video_model or model, settings
+    def __init__(self, model: Model, settings: Settings, progress: Progress | None = None) -> None:
+        self.model, self.settings = model, settings
         self._progress = progress or Progress()
         self._zoning = None if settings.zone_later else settings.zoning()
 
@@ -180,7 +172,7 @@ class Pipeline:
             raise InputError(f"{name}: no whole frame in the first {self.settings.duration:g} s")
 
     def _feed(self, name: str | None, live: bool, timeline: Timeline | None = None) -> Feed:
-        return Feed(name, self.video_model, self.settings, self._progress, live, timeline)
+        return Feed(name, self.model, self.settings, self._progress, live, timeline)
 
     def _failure(self, name: str, error: str) -> Estimate:
         return self._zoned(Estimate.without_count(path=name, error=error))
