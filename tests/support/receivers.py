@@ -1,5 +1,6 @@
 """What `watch` sends its events to, on loopback."""
 
+import getpass
 import http.server
 import json
 import os
@@ -13,15 +14,17 @@ from contextlib import contextmanager
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 from support.commands import wait_for
+from support.videos import secure
 
 
 class Hook(http.server.ThreadingHTTPServer):
-    """Answers with `status`, and keeps the events that it accepted."""
+    """Answers with `status`, or a function of the event, and keeps the events that it accepted."""
 
-    def __init__(self, status=200):
+    def __init__(self, status=200, certificate=None):
         super().__init__(("127.0.0.1", 0), _Post)
+        secure(self, certificate)
         self.status, self.events, self.attempts = status, [], 0
-        self.address = f"http://127.0.0.1:{self.server_address[1]}/hook"
+        self.address = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_address[1]}/hook"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *details):
@@ -32,7 +35,8 @@ class Hook(http.server.ThreadingHTTPServer):
 class _Post(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if (status := self.server.status) == 200:
+        status, self.server.last = self.server.status, self
+        if (status := status(event) if callable(status) else status) == 200:
             self.server.events.append(event)
         self.server.attempts += 1
         self.send_response(status)
@@ -43,14 +47,17 @@ class _Post(http.server.BaseHTTPRequestHandler):
 
 
 @contextmanager
-def mosquitto(port, folder):
-    """A real broker."""
+def mosquitto(port, folder, rules=None):
+    """A real broker, with `rules` as its access control list."""
     program = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     if not program:
         pytest.skip("mosquitto is not installed")
-    (settings := folder / "mosquitto.conf").write_text(
-        f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n"
-    )
+    text = f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n"
+    if rules:
+        (folder / "rules").write_text(rules)
+        # As root it would become another user, who cannot read the folder.
+        text += f"acl_file {folder / 'rules'}\nuser {getpass.getuser()}\n"
+    (settings := folder / "mosquitto.conf").write_text(text)
 
     def listening():
         with socket.socket() as probe:
