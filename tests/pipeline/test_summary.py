@@ -125,4 +125,4 @@ def test_snapshots_from_count_to_a_report(ink_model, tmp_path):
         ("yard", "30.0", "30.0"),
     ]
     report = (tmp_path / "a.html").read_text()
-    assert report.count("<svg") == 4 and "<b>" not in report
+    assert report.count("<svg") == 2 and "<b>" not in report

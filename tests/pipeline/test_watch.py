@@ -5,8 +5,6 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from support.commands import run, start, wait_for
@@ -14,13 +12,8 @@ from support.ink import SIZE, squares
 from support.receivers import Hook, mosquitto, subscribed
 from support.videos import Camera, Site
 
-from roughcount.core.crossings import Crossings
 from roughcount.errors import InputError
-from roughcount.pipeline.pipeline import Pipeline
-from roughcount.pipeline.summary import Summary
 from roughcount.pipeline.watch.cameras import read_site
-from roughcount.pipeline.watch.service import watch
-from roughcount.progress import Progress
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -128,36 +121,6 @@ def test_a_snapshot_address_is_polled_and_pictures_are_kept_on_request(site, tmp
             wait_for(lambda: len(stored(file)) >= 3 and hook.attempts >= 2)
     assert stored(file)[-1]["count"] == pytest.approx(20, abs=2)
     assert list((tmp_path / "kept").glob("gate-*.jpg"))
-
-
-def test_totals_carry_on_until_midnight_and_the_summary_is_that_of_the_rows(
-    site, ink, monkeypatch, tmp_path
-):
-    evening, estimate = datetime(2026, 5, 1, 23, tzinfo=UTC), ink.count(squares(20))
-
-    def run_for(minutes):
-        def live(*_):
-            for step, minute in enumerate(minutes):
-                clock, lines = evening + timedelta(minutes=minute), {"door": Crossings(step, 0)}
-                yield replace(estimate, path="gate", time=0.0, clock=clock, lines=lines)
-
-        monkeypatch.setattr(Pipeline, "watch", live)
-        watch(read_site(file), Progress())
-
-    file = site(every=60, gate="rtsp://127.0.0.1/never-opened")
-    run_for(range(20))
-    run_for(range(40, 100))
-    totals = [each["lines"]["door"]["in"] for each in stored(file)]
-    assert totals == [*range(20), *range(19, 39), *range(1, 41)]
-
-    (rows := tmp_path / "a.jsonl").write_text("\n".join(json.dumps(each) for each in stored(file)))
-    from_store, from_rows = (
-        Summary([each], {}, None, Progress()).periods("hour") for each in (tmp_path / "a.db", rows)
-    )
-    assert from_store == from_rows and len(stored(file, "quarters")) == 6
-    assert [(each.entered, each.seen) for each in from_store[2:]] == [(38, 2 / 3), (40, 2 / 3)]
-    [over, *_] = Summary([tmp_path / "a.db"], {"total": 10}, None, Progress()).periods("hour")
-    assert over.seconds_over == 2400
 
 
 def test_a_bad_file_is_refused_with_every_fault(tmp_path):

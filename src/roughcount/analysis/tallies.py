@@ -1,19 +1,52 @@
-"""One camera's rows, added up by the quarter of an hour, from which any hour or day is built."""
+"""A camera's rows added up in slots of time, from which any minute, hour or day is built."""
 
-from array import array
-from collections import defaultdict
-from collections.abc import Mapping
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, tzinfo
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from roughcount.core.events import WHOLE_PICTURE
-from roughcount.core.findings import Record, parts
+from roughcount.analysis.series import Floats, Rows, Series
+from roughcount.core.limits import WHOLE_PICTURE, Limit
 
 QUARTER = 900
 """In seconds. Every time zone's hours begin on one."""
+
+
+class Peak(NamedTuple):
+    value: float
+    time: float
+    low: float = math.nan
+    high: float = math.nan
+
+
+class Sums(NamedTuple):
+    """A figure and the ends of its range, each times the `seconds` for which it stood."""
+
+    seconds: float
+    peak: Peak
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+    def mean(self) -> tuple[float, float, float]:
+        """With its range."""
+        seconds = self.seconds or math.nan
+        return self.value / seconds, self.low / seconds, self.high / seconds
+
+    def plus(self, other: "Sums | None") -> "Sums":
+        if other is None:
+            return self
+        return Sums(
+            self.seconds + other.seconds,
+            self.peak if self.peak.value > other.peak.value else other.peak,
+            self.value + other.value,
+            self.low + other.low,
+            self.high + other.high,
+        )
 
 
 @dataclass
@@ -21,122 +54,155 @@ class Tally:
     """What one zone or line saw. `None` is what was not measured."""
 
     seen: float = 0.0
-    person_seconds: float | None = None
-    peak: tuple[float, float] | None = None
-    """The count, and its Unix time."""
+    first: float = math.inf
+    last: float = -math.inf
+    """When it began and ceased to be seen."""
+    count: Sums | None = None
+    per_m2: Sums | None = None
+    area_m2: float | None = None
+    limits: tuple[Limit, ...] = ()
+    """Those that held, the latest last."""
     seconds_over: float | None = None
+    seconds_over_2: float | None = None
     entered: float | None = None
     left: float | None = None
 
     def add(self, other: "Tally") -> None:
-        for name in ("seen", "person_seconds", "seconds_over", "entered", "left"):
+        """Add what came later."""
+        for name in ("seen", "seconds_over", "seconds_over_2", "entered", "left"):
             if (value := getattr(other, name)) is not None:
                 setattr(self, name, (getattr(self, name) or 0.0) + value)
-        if other.peak and (not self.peak or other.peak[0] > self.peak[0]):
-            self.peak = other.peak
+        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
+        self.count = other.count.plus(self.count) if other.count else self.count
+        self.per_m2 = other.per_m2.plus(self.per_m2) if other.per_m2 else self.per_m2
+        self.area_m2 = other.area_m2 or self.area_m2
+        if other.limits != self.limits:
+            self.limits = (*(x for x in self.limits if x not in other.limits), *other.limits)
 
 
 @dataclass
-class Quarter:
-    start: int
+class Slot:
+    start: float
     """In Unix time."""
     offset: float | None
     """Seconds by which the rows' clock was ahead of UTC, if it said."""
-    tallies: dict[str | None, Tally] = field(default_factory=lambda: defaultdict(Tally))
-    """By zone or line, with the whole picture under `None`."""
+    first: float
+    last: float
+    """When its rows begin and end, whether or not they saw anything."""
+    tallies: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    labels: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many rows had each of a series' labels."""
+
+    def add(self, other: "Slot") -> None:
+        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
+        self.labels.update(other.labels)
+        for name, tally in other.tallies.items():
+            self.tallies.setdefault(name, Tally()).add(tally)
 
 
-class CameraRows:
-    """Collects the records of one camera. A clock without an offset is read in `zone`."""
+def merged(slots: Iterable[Slot], step: float = math.inf, ahead: float = 0) -> list[Slot]:
+    """Into slots of `step` seconds, in order, or else into one.
 
-    def __init__(self, zone: tzinfo | None = None) -> None:
-        self._zone = zone
-        self._times, self._offsets = array("d"), array("d")
-        # Flat runs of (row, count) and (row, in, out), since a month has millions.
-        self._counts: dict[str | None, array[float]] = defaultdict(lambda: array("d"))
-        self._totals: dict[str, array[float]] = defaultdict(lambda: array("d"))
-        self._limits: dict[str, float] = {}
-
-    def add(self, record: Record) -> None:
-        row, clock = len(self._times), datetime.fromisoformat(record["clock"])
-        offset = clock.utcoffset()
-        time = (
-            self._unix_time(clock, record.get("time", 0)) if offset is None else clock.timestamp()
-        )
-        self._times.append(time)
-        self._offsets.append(np.nan if offset is None else offset.total_seconds())
-        if not (record.get("blackout") or record.get("frozen")):
-            for zone, part in parts(record).items():
-                self._counts[zone].extend((row, part["count"]))
-        for line, totals in record.get("lines", {}).items():
-            self._totals[line].extend((row, totals["in"], totals["out"]))
-        for event in record.get("events", ()):
-            if event.get("limit"):
-                self._limits[event["zone"]] = event["limit"]
-
-    def quarters(self, limits: Mapping[str, float], every: float | None = None) -> list[Quarter]:
-        """`limits` are added to those that events name. `every` is the usual step between rows."""
-        times = np.array(self._times)
-        starts, first, slots = np.unique(times // QUARTER, return_index=True, return_inverse=True)
-        quarters = [
-            Quarter(QUARTER * int(start), None if np.isnan(offset) else float(offset))
-            for start, offset in zip(starts, np.array(self._offsets)[first], strict=True)
-        ]
-        seconds, limits = _durations(times, every), {**self._limits, **limits}
-
-        def put(name: str | None, rows: NDArray[np.intp], **values: NDArray[np.float64]) -> None:
-            for measure, each in values.items():
-                sums = np.bincount(slots[rows], each)
-                for slot in np.unique(slots[rows]):
-                    setattr(quarters[slot].tallies[name], measure, float(sums[slot]))
-
-        for zone, flat in self._counts.items():
-            rows, [counts] = _in_order(flat, 2, times)
-            put(zone, rows, seen=seconds[rows], person_seconds=seconds[rows] * counts)
-            if zone != WHOLE_PICTURE and (limit := limits.get(zone or WHOLE_PICTURE)):
-                put(zone, rows, seconds_over=seconds[rows] * (counts > limit))
-            highest_first = np.argsort(-counts, kind="stable")
-            for peak in highest_first[np.unique(slots[rows][highest_first], return_index=True)[1]]:
-                tally = quarters[slots[rows[peak]]].tallies[zone]
-                tally.peak = float(counts[peak]), float(times[rows[peak]])
-        shown = np.zeros(len(times))
-        shown[np.array(self._counts.get(None, ()), np.intp)[::2]] = 1
-        for line, flat in self._totals.items():
-            rows, totals = _in_order(flat, 3, times)
-            steps = np.diff(totals, prepend=0)
-            # Totals begin again with each run, and each day of `watch`.
-            entered, left = np.where((steps < 0).any(axis=0), totals, steps)
-            put(line, rows, entered=entered, left=left)
-            if line not in self._counts:
-                put(line, rows, seen=(seconds * shown)[rows])
-        return quarters
-
-    def _unix_time(self, clock: datetime, into_video: float) -> float:
-        # A video's clock runs straight on from its start, through any change of the clocks.
-        start = (clock - timedelta(seconds=into_video)).replace(tzinfo=self._zone)
-        time = start.timestamp() + into_video
-        if self._times and time <= self._times[-1]:
-            # On the night when clocks go back, this is the second time round.
-            again = start.replace(fold=1).timestamp() + into_video
-            return max(time, again)
-        return time
+    They begin where a clock that is `ahead` of UTC by so many seconds has them begin.
+    """
+    found: dict[float, Slot] = {}
+    for slot in sorted(slots, key=lambda each: each.first):
+        start = step * ((slot.start + ahead) // step) - ahead if step < math.inf else 0
+        if start not in found:
+            found[start] = Slot(start, slot.offset, slot.first, slot.last)
+        found[start].add(slot)
+    return [found[start] for start in sorted(found)]
 
 
-def _durations(times: NDArray[np.float64], every: float | None) -> NDArray[np.float64]:
-    """A row stands for the time until the next, or for one usual step if a gap follows."""
-    order = np.argsort(times, kind="stable")
-    steps = np.diff(times[order], append=np.inf)
-    between = steps[(steps > 0) & (steps < np.inf)]
-    usual = every or (float(np.quantile(between, 0.5, method="lower")) if len(between) else 1.0)
-    durations = np.empty(len(times))
-    durations[order] = np.where(steps <= 1.5 * usual + 2, steps, usual)
-    return durations
+def slots_of(series: Series, step: int) -> list[Slot]:
+    """A row belongs to the slot in which it was taken."""
+    slots = {}
+    for group in _groups(series, step, np.arange(len(series.times))):
+        offset = float(series.offsets[group.top])
+        stated = None if math.isnan(offset) else offset
+        slots[group.start] = Slot(group.start, stated, group.first, group.last)
+    for label, rows in series.labels.items():
+        for group in _groups(series, step, rows, np.ones(len(rows))):
+            slots[group.start].labels[label] = round(group.sums[0])
+    for tallies in (_measured, _over_limits, _crossed):
+        for start, name, tally in tallies(series, step):
+            slots[start].tallies[name].add(tally)
+    return list(slots.values())
 
 
-def _in_order(
-    flat: "array[float]", width: int, times: NDArray[np.float64]
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Row numbers, and the columns of values beside them, in the order of their times."""
-    table = np.array(flat).reshape(-1, width)
-    table = table[np.argsort(times[table[:, 0].astype(np.intp)], kind="stable")]
-    return table[:, 0].astype(np.intp), table[:, 1:].T
+_Tallies = Iterator[tuple[float, str, Tally]]
+
+
+def _measured(series: Series, step: int) -> _Tallies:
+    for per_m2, measured in ((False, series.counts), (True, series.densities)):
+        for name, (rows, *figure) in measured.items():
+            seconds = series.seconds[rows]
+            weighted = [seconds * each for each in figure]
+            for group in _groups(series, step, rows, seconds, *weighted, highest=figure[0]):
+                value, low, high = (float(each[group.top]) for each in figure)
+                peak = Peak(value, float(series.times[rows[group.top]]), low, high)
+                sums = Sums(group.sums[0], peak, *group.sums[1:])
+                tally = Tally(area_m2=series.areas.get(name))
+                tally.count, tally.per_m2 = (None, sums) if per_m2 else (sums, None)
+                if not (per_m2 and name in series.counts):
+                    tally.seen, tally.first, tally.last = sums.seconds, group.first, group.last
+                yield group.start, name, tally
+
+
+def _over_limits(series: Series, step: int) -> _Tallies:
+    for name, changes in series.limits.items():
+        for (since, limit), (until, _) in pairwise([*changes, (len(series.times), None)]):
+            if limit is None:
+                continue
+            rows, values, _, _ = series.figures(name, limit.per_m2)
+            held = slice(*np.searchsorted(rows, (since, until)))
+            over = [series.seconds[rows[held]] * (values[held] > each) for each in limit.levels]
+            for group in _groups(series, step, rows[held], *over):
+                tally = Tally(limits=(limit,), seconds_over=group.sums[0])
+                tally.seconds_over_2 = group.sums[1] if len(over) > 1 else None
+                yield group.start, name, tally
+
+
+def _crossed(series: Series, step: int) -> _Tallies:
+    shown = np.zeros(len(series.times))
+    shown[series.figures(WHOLE_PICTURE, False).rows] = 1
+    for name, line in series.lines.items():
+        watched = (series.seconds * shown)[line.rows] * line.watched
+        for group in _groups(series, step, line.rows, watched, line.entered, line.left):
+            tally = Tally()
+            if any(group.sums):
+                tally.entered, tally.left = group.sums[1:]
+                if name not in series.counts:
+                    tally.seen, tally.first, tally.last = group.sums[0], group.first, group.last
+            yield group.start, name, tally
+
+
+class _Group(NamedTuple):
+    start: float
+    first: float
+    last: float
+    top: int
+    """Where among the given rows the highest is."""
+    sums: list[float]
+
+
+def _groups(
+    series: Series, step: int, rows: Rows, *columns: Floats, highest: Floats | None = None
+) -> Iterator[_Group]:
+    """The `rows` that are used, slot by slot, with the sums of the `columns` beside them."""
+    used = np.flatnonzero(series.used[rows])
+    if not len(used):
+        return iter(())
+    starts = step * (series.times[rows] // step)
+    order = used[np.lexsort((used if highest is None else -highest[used], starts[used]))]
+    edges = np.flatnonzero(np.diff(starts[order], prepend=-np.inf))
+    times, seconds = series.times[rows[order]], series.seconds[rows[order]]
+    sums = np.reshape([np.add.reduceat(each[order], edges) for each in columns], (-1, len(edges)))
+    found = (
+        starts[order[edges]],
+        np.minimum.reduceat(times, edges),
+        np.maximum.reduceat(times + seconds, edges),
+        order[edges],
+        sums.T,
+    )
+    return map(_Group, *(each.tolist() for each in found))

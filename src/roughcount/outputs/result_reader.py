@@ -1,63 +1,92 @@
-"""Reading back the CSV or JSON Lines that `count` wrote."""
+"""Reading back the CSV or JSON Lines that `count` wrote, also after a spreadsheet has saved it."""
 
 import csv
 import json
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from roughcount.core.events import events_in
 from roughcount.core.findings import Record
 from roughcount.errors import InputError
+from roughcount.inputs.tables.files import NoHeader, Sheet, read_sheet
 from roughcount.outputs.destinations import first_line
-from roughcount.outputs.rows import Csv, JsonLines, rows_of
 
-_LIMIT_EVENT = re.compile(
-    r"(?:^|, )(?:camera \w+(?: \(.*?\))?, )?(.+?) (?:above|back below) ([^,]+)"
-)
 _LONGEST_CELL = 10**8
+_NUMBERS = {
+    *("time", "count", "low", "high", "peak_per_m2", "peak_low", "peak_high"),
+    *("area_m2", "per_m2", "per_m2_low", "per_m2_high", "in", "out", "unwatched"),
+}
+_FLAGS = {"blackout", "frozen", "too_far"}
+_TEXTS = {"path", "clock", "error", "events", "cautions", "model", "gap"}
+_OF_LINES = {"in", "out", "unwatched", "gap"}
 
 
 def read_results(path: Path, take: Callable[[Record], None]) -> None:
     """Give each record to `take`. From CSV it has what a summary needs."""
-    rows = rows_of(first_line(path) or "")
-    if not isinstance(rows, Csv | JsonLines):
-        raise InputError(
-            f"{path} is neither a store of `watch`, nor CSV or JSON Lines as `count` writes them."
-        )
     done = 0
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        lines = (json.loads(line) for line in file if line.strip())
-        try:
-            for record in _from_csv(file) if isinstance(rows, Csv) else lines:
-                take(record)
-                done += 1
-        except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
-            raise InputError(f"{path}: record {done + 1:,} cannot be read ({error}).") from error
+    try:
+        for record in _records(path):
+            take(record)
+            done += 1
+    except NoHeader:
+        raise InputError(
+            f"{path} is neither a store of `watch`, nor CSV or JSON Lines as `count` writes them: "
+            "no row names the columns 'path' and 'count'."
+        ) from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        raise InputError(f"{path}: record {done + 1:,} cannot be read ({error}).") from error
 
 
-def _from_csv(lines: Iterable[str]) -> Iterator[Record]:
-    csv.field_size_limit(_LONGEST_CELL)  # A cell may hold a crowd's points.
-    rows = csv.reader(lines)
-    header = [_text(name) for name in next(rows)]
-    zones = [name.removesuffix(".count") for name in header if name.endswith(".count")]
-    gates = [name.removesuffix(".in") for name in header if name.endswith(".in")]
-    for row in filter(any, rows):
-        record: Record = {name: cell for name, cell in zip(header, row, strict=True) if cell}
-        record["path"] = _text(record.get("path", ""))
-        for name in record.keys() & {"time", "count"}:
-            record[name] = float(record[name])
-        record["zones"] = {
-            name: {"count": float(cell)} for name in zones if (cell := record.get(f"{name}.count"))
-        }
-        record["lines"] = {
-            name: {"in": float(cell), "out": float(record[f"{name}.out"])}
-            for name in gates
-            if (cell := record.get(f"{name}.in"))
-        }
+def _records(path: Path) -> Iterator[Record]:
+    if (first_line(path) or "").lstrip().startswith("{"):
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            yield from (json.loads(line) for line in file if line.strip())
+    else:
+        csv.field_size_limit(_LONGEST_CELL)  # A cell may hold a crowd's points.
+        yield from _from_sheet(read_sheet(path, _is_header))
+
+
+def _is_header(cells: list[str]) -> bool:
+    return {"path", "count"} <= {cell.strip().lower() for cell in cells}
+
+
+def _from_sheet(sheet: Sheet) -> Iterator[Record]:
+    columns = []
+    for index, heading in enumerate(sheet.header):
+        owner, _, key = _text(heading.strip()).rpartition(".")
+        is_class = "classes" in owner.lower().split(".")[:-1]
+        if (key := key.lower()) in _NUMBERS | _FLAGS | _TEXTS and not is_class:
+            columns.append((index, owner, key))
+    zones = {owner.lower(): owner for _, owner, _ in columns if owner}
+    # Where cells are parted by something else, a spreadsheet may write 12,5.
+    comma = "," if sheet.delimiter == "," else "."
+    for _, cells in sheet.rows:
+        record: Record = {"path": "", "zones": {}, "lines": {}}
+        for index, owner, key in columns:
+            if index >= len(cells) or not (cell := cells[index]):
+                continue
+            group = record["lines" if key in _OF_LINES else "zones"]
+            part = group.setdefault(owner, {}) if owner else record
+            if key in _NUMBERS:
+                part[key] = float(cell.replace(",", comma))
+            else:
+                part[key] = (
+                    _text(cell) if key in _TEXTS else cell.lower() not in ("no", "false", "0")
+                )
         if "events" in record:
-            found = _LIMIT_EVENT.findall(_text(record["events"]))
-            record["events"] = [{"zone": zone, "limit": float(limit)} for zone, limit in found]
-        yield record
+            record["events"] = [each.to_dict() for each in events_in(record["events"])]
+            for event in record["events"]:
+                if event["zone"] and event["zone"] not in zones.values():
+                    # The headings may have been put in another case.
+                    event["zone"] = zones.get(event["zone"].lower(), event["zone"])
+        if "cautions" in record:
+            record["cautions"] = record["cautions"].split(", ")
+        if "://" in record["path"]:
+            record["live"] = True
+        if any(cells):
+            yield record
 
 
 def _text(cell: str) -> str:

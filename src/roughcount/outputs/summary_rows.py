@@ -7,7 +7,11 @@ from roughcount.analysis.summary import Period
 from roughcount.core.text import printable, running_time
 from roughcount.outputs.rows import csv_line
 
-_COLUMNS = ("camera", "zone", "start", "mean", "peak", "peak_time", "seconds_over", "in", "out")
+_COLUMNS = {
+    **{name: name for name in ("camera", "zone", "start", "mean", "peak", "peak_time")},
+    **{"seconds_over": "seconds_over", "in": "entered", "out": "left", "seen": "seen"},
+}
+_IF_MEASURED = ("per_m2", "peak_per_m2", "limit", "seconds_over_2")
 
 
 def summary_csv(periods: Sequence[Period]) -> str:
@@ -16,8 +20,20 @@ def summary_csv(periods: Sequence[Period]) -> str:
             return value.isoformat(timespec="seconds")
         return round(value, 3) if isinstance(value, float) else value
 
-    rows = [(*_COLUMNS, "seen"), *(map(cell, vars(period).values()) for period in periods)]
-    return "".join(map(csv_line, rows))
+    columns = _COLUMNS | {
+        name: name for name in _IF_MEASURED if any(getattr(x, name) is not None for x in periods)
+    }
+    rows = ([cell(getattr(each, name)) for name in columns.values()] for each in periods)
+    return csv_line(columns) + "".join(map(csv_line, rows))
+
+
+def duration(seconds: float | None) -> str:
+    return "-" if seconds is None else running_time(round(seconds))
+
+
+def share(part: float) -> str:
+    """Never rounded to nothing or to all."""
+    return "<1%" if 0 < part < 0.005 else ">99%" if 0.995 <= part < 0.9999 else f"{part:.0%}"
 
 
 def summary_cells(periods: Sequence[Period], by: str) -> list[Sequence[str]]:
@@ -26,35 +42,27 @@ def summary_cells(periods: Sequence[Period], by: str) -> list[Sequence[str]]:
     def shown(value: float | None, form: str) -> str:
         return "-" if value is None else format(value, form)
 
-    headings = (
-        "Camera",
-        "Zone",
-        by.title(),
-        "Mean",
-        "Peak",
-        "At",
-        "Over limit",
-        "In",
-        "Out",
-        "Seen",
-    )
     rows = [
-        (
-            printable(each.camera),
-            printable(each.zone),
-            f"{each.start:%a %Y-%m-%d}" + (f" {each.start:%H:%M %Z}" if by == "hour" else ""),
-            shown(each.mean, ",.1f"),
-            shown(each.peak, ",.0f"),
-            f"{each.peak_time:%H:%M:%S}" if each.peak_time else "-",
-            "-" if each.seconds_over is None else running_time(round(each.seconds_over)),
-            shown(each.entered, ",.0f"),
-            shown(each.left, ",.0f"),
-            "<1%" if 0 < each.seen < 0.005 else f"{each.seen:.0%}",
-        )
+        {
+            "Camera": printable(each.camera),
+            "Zone": printable(each.zone),
+            by.title(): f"{each.start:%a %Y-%m-%d}" + f" {each.start:%H:%M %Z}" * (by != "day"),
+            "Mean": shown(each.mean, ",.1f"),
+            "Peak": shown(each.peak, ",.0f"),
+            "Mean/m²": shown(each.per_m2, ".2f"),
+            "Peak/m²": shown(each.peak_per_m2, ".2f"),
+            "At": f"{each.peak_time:%H:%M:%S}" if each.peak_time else "-",
+            "Limit": each.limit or "-",
+            "Over limit": duration(each.seconds_over),
+            "Over level 2": duration(each.seconds_over_2),
+            "In": shown(each.entered, ",.0f"),
+            "Out": shown(each.left, ",.0f"),
+            "Seen": share(each.seen),
+        }
         for each in periods
     ]
-    columns = [each for each in zip(headings, *rows, strict=True) if set(each[1:]) != {"-"}]
-    return list(zip(*columns, strict=True))
+    headings = [name for name in rows[0] if any(row[name] != "-" for row in rows)] if rows else []
+    return [headings, *([row[name] for name in headings] for row in rows)]
 
 
 def summary_table(periods: Sequence[Period], by: str) -> str:

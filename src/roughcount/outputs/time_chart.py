@@ -39,21 +39,22 @@ class _Series:
             for each in points:
                 self.add(each)
 
-    def columns(self, every: float | None) -> np.ndarray:
+    def columns(self, every: float | None, live: bool) -> np.ndarray:
         """Counts, lows, highs and times, with NaN for each gap, where a line breaks."""
         points = np.array([point for _, point in sorted(self._slots.items())], float)
         points[points[:, 0] < 0, :3] = np.nan
         steps = np.diff(points[:, 3])
         usual = every or (float(np.median(steps)) if len(steps) else 0)
-        gaps = np.flatnonzero(steps > longest_pause(max(usual, self._spacing)))
+        gaps = np.flatnonzero(steps > longest_pause(max(usual, self._spacing), live))
         return np.insert(points, gaps + 1, points[gaps] * (np.nan, np.nan, np.nan, 1), axis=0).T
 
 
 class TimeChart:
-    """Videos by their running time, and below them snapshots by their clock."""
+    """Videos by their running time, or by the clock from `start`, and below them snapshots."""
 
-    def __init__(self, every: float) -> None:
-        self._every = every
+    def __init__(self, every: float, start: datetime | None = None) -> None:
+        self._every, self._live = every, False
+        self._start = start and start.replace(tzinfo=start.tzinfo or UTC)
         self._videos: dict[tuple[str, str | None], _Series] = defaultdict(_Series)
         self._snapshots: dict[tuple[str, str | None], _Series] = defaultdict(_Series)
         self._zone: tzinfo | None = None
@@ -61,6 +62,7 @@ class TimeChart:
     def add(self, record: Record) -> None:
         if "time" in record:
             panel, time = self._videos, record["time"]
+            self._live |= "live" in record
         elif "clock" in record:
             clock = datetime.fromisoformat(record["clock"])
             self._zone = self._zone or clock.tzinfo or UTC
@@ -87,20 +89,24 @@ class TimeChart:
             for row, panel in enumerate(panels, 1):
                 axes = figure.add_subplot(len(panels), 1, row)
                 self._lines(axes, panel)
-                if panel is self._videos:
-                    _running_time_axis(axes, most_ticks=width // 110)
-                else:
+                if panel is self._snapshots:
                     clock_axis(axes, self._zone)
+                elif self._start:
+                    clock_axis(axes, self._start.tzinfo)
+                else:
+                    _running_time_axis(axes, most_ticks=width // 110)
 
         return svg(draw, width, height * len(panels))
 
     def _lines(self, axes: Axes, panel: dict[tuple[str, str | None], _Series]) -> None:
         named, several = [], len({camera for camera, _ in panel}) > 1
         for ((camera, zone), series), colour in zip(panel.items(), cycle(COLOURS)):
-            counts, lows, highs, times = series.columns(
-                self._every if panel is self._videos else None
-            )
-            times = times if panel is self._videos else (1000 * times).astype("datetime64[ms]")
+            video = panel is self._videos
+            counts, lows, highs, times = series.columns(self._every if video else None, self._live)
+            if video and self._start:
+                times += self._start.timestamp()
+            if not video or self._start:
+                times = (1000 * times).astype("datetime64[ms]")
             # A point between two gaps would otherwise not show.
             missing = np.pad(np.isnan(counts), 1, constant_values=True)
             alone = missing[:-2] & missing[2:]

@@ -47,10 +47,11 @@ class Settings:
             )
         if self.scale not in (None, *get_args(Scale)):
             raise RoughcountError(f'The scale is "keep" or "fit", not {self.scale!r}.')
-        drawn = self.zones.zones if self.zones else {}
-        zones = {name: zone.has_area for name, zone in drawn.items() if not zone.exclude}
-        limits = fitted_limits(read_limits(self.limits), zones, has_peak=False)
-        object.__setattr__(self, "limits", limits)
+        zones, has_peak = {}, False
+        if drawn := self.zones:
+            zones = {name: drawn.has_area(name) for name, x in drawn.zones.items() if not x.exclude}
+            has_peak = drawn.has_peak
+        object.__setattr__(self, "limits", fitted_limits(read_limits(self.limits), zones, has_peak))
 
     def zoning(self) -> "Zoning | None":
         if self.zones is None:

@@ -1,110 +1,285 @@
-"""`summary`: from stores and result files to each camera's quarters of an hour."""
+"""`summary`: from stores and result files to each camera's periods, and its report."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
-from datetime import tzinfo
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
-from roughcount.analysis.summary import Period, periods
-from roughcount.analysis.tallies import CameraRows, Quarter, Tally
+from roughcount.analysis.episodes import Alert, Outage, alerts_of, joined, outages_of, replayed
+from roughcount.analysis.series import Series, SeriesBuilder
+from roughcount.analysis.summary import STEPS, Clock, Period, clock_of, names_in, periods
+from roughcount.analysis.tallies import QUARTER, Slot, merged, slots_of
 from roughcount.analysis.timeline import camera_of
 from roughcount.core.findings import Record
-from roughcount.core.limits import fitted_limits, read_limits
+from roughcount.core.limits import PEAK, WHOLE_PICTURE, LimitSource, fitted_limits, read_limits
 from roughcount.errors import InputError
+from roughcount.outputs.reports.account import Account, Scene
 from roughcount.outputs.result_reader import read_results
+from roughcount.pipeline.history import History, watched_cameras
+from roughcount.pipeline.settings import Settings
 from roughcount.pipeline.store import Store, is_store
 from roughcount.progress import Progress
+
+_CHART_STEPS = (1, 2, 5, 10, 15, 30, 60, QUARTER, 3600, 6 * 3600, 86_400)
+_MOST_CHART_SLOTS = 1000
+
+
+@dataclass
+class _Source:
+    """One camera in one store, or in all the result files."""
+
+    rows: Series
+    quarters: list[Slot] = field(default_factory=list)
+    """Sums of the time that the `rows` do not cover."""
+    store: Path | None = None
+    all_rows: bool = True
 
 
 class Summary:
     """`limits` replace those that the results name, and `zone` the clock that they are on.
 
-    `records` are further results, which are in no file.
+    `records` are further results, which are in no file. `since`, `until` and `cameras` choose a
+    part of the results.
     """
 
     def __init__(
         self,
         results: Iterable[Path],
-        limits: Mapping[str, Any],
+        limits: Mapping[str, LimitSource],
         zone: tzinfo | None,
         progress: Progress,
         records: Iterable[Record] = (),
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        cameras: Sequence[str] = (),
     ) -> None:
-        limits = {name: each.levels[0] for name, each in read_limits(limits).items()}
-        self._zone, self._without_clock = zone, 0
-        self._rows: dict[str, CameraRows] = defaultdict(lambda: CameraRows(zone))
-        self._quarters: dict[str, list[Quarter]] = defaultdict(list)
-        for path in progress.track(
-            "Reading", list({each.resolve(): each for each in results}.values())
-        ):
-            if not is_store(path):
-                read_results(path, partial(self._add, path))
-                continue
-            with Store(path, read_only=True) as store:
-                for camera, state in store.states().items():
-                    if "every" in state:
-                        self._quarters[camera] += _stored_quarters(store, camera, state, limits)
+        self._zone, self._progress, self._without_clock = zone, progress, 0
+        self._builders: dict[str, SeriesBuilder] = defaultdict(lambda: SeriesBuilder(zone))
+        self._sources: dict[str, list[_Source]] = defaultdict(list)
+        self._window = -math.inf, math.inf
+        self._limits = read_limits(limits)
+        stores, paths = [], list({each.resolve(): each for each in results}.values())
+        for number, path in enumerate(progress.track("Reading", paths)):
+            if is_store(path):
+                stores.append(path)
+            else:
+                read_results(path, partial(self._add, path, number))
         for record in records:
-            self._add(Path("photos"), record)
-        for camera, rows in self._rows.items():
-            self._quarters[camera] += rows.quarters(limits)
-        self._check(limits, progress)
+            self._add(Path("photos"), len(paths), record)
+        for camera, builder in self._builders.items():
+            self._sources[camera].append(_Source(builder.series()))
+        self._builders.clear()
+        for path in stores:
+            with Store(path, read_only=True) as store, store.transaction():
+                for camera, history in watched_cameras(store).items():
+                    rows, quarters = (
+                        history.unsummed(*self._window),
+                        history.quarters(*self._window),
+                    )
+                    self._sources[camera].append(_Source(rows, quarters, path, not quarters))
+        self._choose(cameras, since, until)
+        self._set_limits()
 
     def periods(self, by: str) -> list[Period]:
-        cameras = self._quarters.items()
-        return [row for name, found in cameras for row in periods(name, found, by, self._zone)]
+        """By "minute", "hour" or "day"."""
+        return [row for camera in self._sources for row in self._periods(camera, by)]
 
-    def _add(self, file: Path, record: Record) -> None:
+    def report(self, by: str = "hour", scene: Scene | None = None) -> str:
+        """A page that needs no other file. A `scene` replaces the store's zones and picture."""
+        from roughcount.outputs.reports.event import event_html
+
+        if scene and len(self._sources) > 1:
+            raise InputError(
+                "--zones and --picture are for one camera. Choose it with --camera: "
+                f"{', '.join(self._sources)}."
+            )
+        return event_html([self._account(camera, by, scene) for camera in self._sources], by)
+
+    def _add(self, file: Path, number: int, record: Record) -> None:
         if "clock" in record:
             # Photos that were counted from inside their folder are named after the results.
-            self._rows[camera_of(record) or file.stem].add(record)
+            self._builders[camera_of(record) or file.stem].add(record, number)
         else:
             self._without_clock += "error" not in record
 
-    def _check(self, limits: Mapping[str, float], progress: Progress) -> None:
+    def _choose(
+        self, cameras: Sequence[str], since: datetime | None, until: datetime | None
+    ) -> None:
         advice = "A photo needs a date and time in its EXIF data or name; give a video --start."
-        if not any(self._quarters.values()):
+        found = {name: slots for name in self._sources if (slots := self._slots(name, QUARTER))}
+        if not found:
             raise InputError(f"There is no row with a clock to summarise. {advice}")
         if self._without_clock:
-            progress.warn(f"Rows without a clock are left out: {self._without_clock:,}. {advice}")
-        names = {
-            name for found in self._quarters.values() for each in found for name in each.tallies
-        }
-        fitted_limits(read_limits(limits), dict.fromkeys(sorted(filter(None, names)), True), False)
-
-
-def unrolled_quarters(store: Store, camera: str, state: Mapping[str, Any]) -> list[Quarter]:
-    """A watched camera's quarters that the store does not hold added up yet."""
-    rows, since = CameraRows(), state.get("rolled_up_to", -math.inf)
-    for record in store.records(camera, since):
-        rows.add(record)
-    return [each for each in rows.quarters(state["limits"], state["every"]) if each.start >= since]
-
-
-def roll_up(store: Store, camera: str, state: dict[str, Any], until: int) -> None:
-    """Keep the finished quarters added up, so that a summary need not read a month of rows."""
-    for quarter in unrolled_quarters(store, camera, state):
-        if quarter.start < until:
-            tallies = [[name, asdict(tally)] for name, tally in quarter.tallies.items()]
-            store.add_quarter(camera, quarter.start, {"offset": quarter.offset, "tallies": tallies})
-    state["rolled_up_to"] = until
-
-
-def _stored_quarters(
-    store: Store, camera: str, state: dict[str, Any], limits: Mapping[str, float]
-) -> list[Quarter]:
-    if limits:  # Time over another limit needs every row again.
-        return unrolled_quarters(
-            store, camera, {"every": state["every"], "limits": state["limits"] | dict(limits)}
+            self._progress.warn(
+                f"Rows without a clock are left out: {self._without_clock:,}. {advice}"
+            )
+        for name in set(cameras) - set(found):
+            raise InputError(f"There is no camera {name!r}. Choose from: {', '.join(found)}.")
+        self._sources = {name: self._sources[name] for name in cameras or found}
+        if not (since or until):
+            return
+        slots = [slot for name in self._sources for slot in found[name]]
+        clock = clock_of(slots, self._zone)
+        first, last = min(each.first for each in slots), max(each.last for each in slots)
+        self._window = start, end = (
+            _unix_time(since, clock) if since else -math.inf,
+            _unix_time(until, clock) if until else math.inf,
         )
-    rolled = [
-        Quarter(start, each["offset"], {name: Tally(**tally) for name, tally in each["tallies"]})
-        for start, each in store.quarters(camera)
-        # A running `watch` may have added one since the state was read.
-        if start < state["rolled_up_to"]
-    ]
-    return rolled + unrolled_quarters(store, camera, state)
+        for camera, sources in self._sources.items():
+            for source in sources:
+                source.rows.used &= (source.rows.times >= start) & (source.rows.times < end)
+                source.quarters = [x for x in source.quarters if start <= x.start < end]
+            if any(math.isfinite(edge) and edge % QUARTER for edge in self._window):
+                self._read_all_rows(camera)
+        self._sources = {n: each for n, each in self._sources.items() if self._slots(n, QUARTER)}
+        if not self._sources:
+            raise InputError(
+                f"There is no row in that time. They run from {clock(first):%Y-%m-%d %H:%M} to "
+                f"{clock(last):%Y-%m-%d %H:%M %Z}."
+            )
+
+    def _set_limits(self) -> None:
+        if not self._limits:
+            return
+        for camera in self._sources:
+            self._read_all_rows(camera)
+        sources = [source for each in self._sources.values() for source in each]
+        counted = {name for each in sources for name in each.rows.counts} - {WHOLE_PICTURE}
+        counted |= set(names_in(slot for each in sources for slot in each.quarters))
+        dense = {name for each in sources for name in each.rows.densities}
+        has_peak = PEAK in dense and all(PEAK not in each.rows.counts for each in sources)
+        own = {WHOLE_PICTURE, *[PEAK] * has_peak}
+        zones = {name.removesuffix(" (zone)"): name in dense for name in sorted(counted - own)}
+        self._limits = fitted_limits(self._limits, zones, has_peak)
+        for source in sources:
+            source.rows.limits |= {name: [(0, limit)] for name, limit in self._limits.items()}
+            for slot in source.quarters:
+                for name in self._limits.keys() & slot.tallies.keys():
+                    slot.tallies[name] = replace(
+                        slot.tallies[name], limits=(), seconds_over=None, seconds_over_2=None
+                    )
+
+    def _read_all_rows(self, camera: str) -> None:
+        """In place of the store's quarters, as far as it still has them."""
+        for source in self._sources[camera]:
+            if source.all_rows:
+                continue
+            with _history(source, camera) as history:
+                source.rows, source.all_rows = history.rows(*self._window), True
+                source.quarters = [x for x in source.quarters if x.start < history.thinned_to]
+            if source.quarters:
+                until = clock_of(source.quarters, self._zone)(history.thinned_to)
+                self._progress.warn(
+                    f"{camera}: before {until:%Y-%m-%d %H:%M}, keep_days has left only sums by the "
+                    "quarter of an hour. They give no minutes, and no time over another limit."
+                )
+
+    def _slots(self, camera: str, step: int) -> list[Slot]:
+        """Of two sources that saw the same time, as a store and its backup do, the fuller."""
+        taken: dict[float, list[Slot]] = defaultdict(list)
+        slots = []
+        for source in self._sources[camera]:
+            own = merged([*source.quarters, *slots_of(source.rows, step)], step)
+            slots += own
+        for slot in sorted(slots, key=lambda each: each.first - each.last):
+            if all(
+                min(x.last, slot.last) - max(x.first, slot.first) < 1 for x in taken[slot.start]
+            ):
+                taken[slot.start].append(slot)
+        return [slot for start in sorted(taken) for slot in taken[start]]
+
+    def _periods(self, camera: str, by: str) -> list[Period]:
+        if STEPS[by] < QUARTER:
+            self._read_all_rows(camera)
+        slots = self._slots(camera, STEPS[by])
+        if STEPS[by] < QUARTER:
+            thinned = {x.start for source in self._sources[camera] for x in source.quarters}
+            slots = [slot for slot in slots if slot.start not in thinned]
+        return periods(camera, slots, by, clock_of(slots, self._zone))
+
+    def _account(self, camera: str, by: str, scene: Scene | None) -> Account:
+        quarters = self._slots(camera, QUARTER)
+        [whole], clock = merged(quarters), clock_of(quarters, self._zone)
+        since, until = self._window
+        start = since if since > -math.inf else whole.first
+        end = until if until < math.inf else whole.last
+        fitting = (each for each in _CHART_STEPS if (end - start) / each <= _MOST_CHART_SLOTS)
+        if (step := next(fitting, _CHART_STEPS[-1])) < QUARTER:
+            self._read_all_rows(camera)
+        account = Account(camera, clock, start, end, whole, self._periods(camera, by))
+        account.slots = merged(self._slots(camera, step) if step < QUARTER else quarters, step)
+        account.step = step
+        account.hours = periods(camera, quarters, "hour", clock)
+        alerts, outages, covered = [], [], [(-math.inf, start), (end, math.inf)]
+        for source in self._sources[camera]:
+            if own := merged([*source.quarters, *slots_of(source.rows, QUARTER)]):
+                covered.append((own[0].first, own[0].last))
+                raised, unseen = self._episodes(camera, source, account)
+                alerts += raised
+                outages += unseen
+        once = {(x.name, x.level, x.raised): x for x in sorted(alerts, key=lambda x: x.length)}
+        inside = (x for x in once.values() if x.began < end and (x.cleared or x.ended) > start)
+        account.alerts = sorted(inside, key=lambda each: (each.began, each.level or 0))
+        account.outages = _outages_within(outages, covered, start, end)
+        if scene:
+            kept = account.scenes[-1] if account.scenes else Scene()
+            account.scenes = [Scene(scene.zones or kept.zones, scene.picture or kept.picture)]
+        return account
+
+    def _episodes(
+        self, camera: str, source: _Source, account: Account
+    ) -> tuple[list[Alert], list[Outage]]:
+        """It also gives the `account` the settings and scenes of the store's runs."""
+        if source.store is None:
+            everything = replace(source.rows, used=source.rows.used | True)
+            alerts, outages = alerts_of(everything), list(outages_of(everything))
+        else:
+            with _history(source, camera) as history:
+                alerts, outages = history.episodes()
+                runs = [(after, run) for after, run in history.runs if "since" in run]
+                for (after, run), (_, later) in pairwise([*runs, (0, {"since": math.inf})]):
+                    if run["since"] < account.end and later["since"] > account.start:
+                        account.add_run(run, history.picture(after))
+        hold = account.runs[-1]["hold"] if account.runs else Settings.hold
+        for name, limit in self._limits.items():
+            alerts += replayed(source.rows, name, limit, hold) if len(source.rows.times) else []
+        return alerts, outages
+
+
+@contextmanager
+def _history(source: _Source, camera: str) -> Iterator[History]:
+    assert source.store
+    with Store(source.store, read_only=True) as store, store.transaction():
+        yield History(store, camera, store.states()[camera])
+
+
+def _unix_time(time: datetime, clock: Clock) -> float:
+    """One without an offset is on the rows' clock."""
+    if time.tzinfo is None:
+        # The offset is that of the time itself, which a first guess comes near enough to.
+        guess = time.replace(tzinfo=clock(time.timestamp()).tzinfo)
+        time = time.replace(tzinfo=clock(guess.timestamp()).tzinfo)
+    return time.timestamp()
+
+
+def _outages_within(
+    outages: list[Outage], covered: list[tuple[float, float]], start: float, end: float
+) -> list[Outage]:
+    """With the time that no source covers, unless one of them says why."""
+    found = joined(
+        replace(each, start=max(each.start, start), end=min(each.end, end))
+        for each in outages
+        if (each.start < end and each.end > start) or start <= each.start == each.end <= end
+    )
+    reached = -math.inf
+    for first, last in sorted([*covered, *((x.start, x.end) for x in found if not x.lines_only)]):
+        if first - reached >= 1 and reached > -math.inf:
+            found.append(Outage(reached, first, "No rows"))
+        reached = max(reached, last)
+    return sorted(found, key=lambda each: each.start)

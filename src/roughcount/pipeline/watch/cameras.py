@@ -19,6 +19,7 @@ from roughcount.counting.model import Model
 from roughcount.counting.scale import Scale
 from roughcount.errors import InputError, RoughcountError
 from roughcount.files import check_writable
+from roughcount.inputs.cameras.tls import check_authorities
 from roughcount.inputs.discovery import Kind, discover
 from roughcount.inputs.zones import read_zones
 from roughcount.outputs.alerts.mqtt import Broker
@@ -27,6 +28,7 @@ from roughcount.pipeline.settings import Settings
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _MOST_BYTES = 1_000_000
+_LOOPBACK = "127.0.0.1"
 
 Table = TypeVar("Table", bound=BaseModel)
 
@@ -38,6 +40,9 @@ class _Table(BaseModel):
 
 class _File(_Table):
     store: str = Field(min_length=1)
+    keep_days: float | None = Field(None, gt=0, strict=True)
+    port: int | None = Field(None, ge=1, le=65535)
+    host: str = Field(_LOOPBACK, pattern=r"^[\w.:%-]+$")
     cameras: dict[str, dict[str, Any]] = Field(min_length=1)
     webhook: dict[str, Any] | None = None
     mqtt: dict[str, Any] | None = None
@@ -53,6 +58,7 @@ class _Camera(_Table):
     limits: dict[str, Any] = {}
     ca_file: str | None = None
     pictures: str | None = None
+    blur: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,10 @@ class Site:
     cameras: list[Camera]
     webhook: Webhook | None
     broker: Broker | None
+    keep_days: float | None = None
+    host: str = _LOOPBACK
+    port: int | None = None
+    """Of `/health` and `/metrics`."""
 
 
 def read_site(path: Path, device: str = "cpu") -> Site:
@@ -104,13 +114,17 @@ class _Reader:
         file = self._table(_File, self._expanded(content, ""), "")
         store = self._path(getattr(file, "store", "") or "counts.db")
         with self._at("store"):
-            check_writable(store)
+            # One that was in use may have stopped taking rows, and the alarms must start anyway.
+            if not store.is_file():
+                check_writable(store)
         cameras = [self._camera(*pair) for pair in getattr(file, "cameras", {}).items()]
         webhook = None if file.webhook is None else self._table(Webhook, file.webhook, "webhook")
         broker = None if file.mqtt is None else self._table(Broker, file.mqtt, "mqtt")
-        if broker and (ca_file := self._file(broker.ca_file, "mqtt > ca_file")):
-            broker.ca_file = str(ca_file)
-        return Site(store, [each for each in cameras if each], webhook, broker)
+        for name, receiver in (("webhook", webhook), ("mqtt", broker)):
+            if receiver and (ca_file := self._authorities(receiver.ca_file, f"{name} > ca_file")):
+                receiver.ca_file = str(ca_file)
+        sound = [each for each in cameras if each]
+        return Site(store, sound, webhook, broker, file.keep_days, file.host, file.port)
 
     def _camera(self, name: str, content: dict[str, Any]) -> Camera | None:
         where = f"cameras > {name}"
@@ -128,7 +142,7 @@ class _Reader:
         with self._at(f"{where} > pictures"):
             if pictures:
                 check_writable(pictures, folder=True)
-        ca_file = self._file(table.ca_file, f"{where} > ca_file")
+        ca_file = self._authorities(table.ca_file, f"{where} > ca_file")
         with self._at(f"{where} > zones"):
             zones = read_zones(self._path(table.zones)) if table.zones else None
         limits: dict[str, Limit] = {}
@@ -138,7 +152,13 @@ class _Reader:
         if self.faults:
             return None
         settings = Settings(
-            zones, table.every, limits=limits, hold=table.hold, ca_file=ca_file, scale=table.scale
+            zones,
+            table.every,
+            limits=limits,
+            hold=table.hold,
+            ca_file=ca_file,
+            scale=table.scale,
+            blur=table.blur,
         )
         return Camera(name, table.source, self._models[table.model], settings, pictures)
 
@@ -149,7 +169,10 @@ class _Reader:
         except ValidationError as error:
             for each in error.errors():
                 place = " > ".join(filter(None, [where, *map(str, each["loc"])]))
-                self.faults.append(f"{place}: {each['msg']}")
+                # In TOML, whatever stands below a heading belongs to it.
+                astray = each["type"] == "extra_forbidden" and each["loc"][0] in _File.model_fields
+                advice = "move it above the first [heading]" if astray else each["msg"]
+                self.faults.append(f"{place}: {advice}")
             unsound = {each["loc"][0] for each in error.errors()}
             return kind.model_construct(**{key: content[key] for key in content.keys() - unsound})
 
@@ -169,17 +192,21 @@ class _Reader:
             before, after = content[: variable.start()], content[variable.end() :]
             # In an address, a password's "@" or "#" would mean something else.
             escaped = "://" in before and ("@" in after or "?" in before)
-            return quote(os.environ[variable[1]], "") if escaped else os.environ[variable[1]]
+            # A file of variables that was saved on Windows leaves a carriage return on each.
+            text = os.environ[variable[1]].rstrip("\r\n")
+            return quote(text, "") if escaped else text
 
         return _VARIABLE.sub(value, content)
 
     def _path(self, text: str) -> Path:
         return self._folder / Path(text).expanduser()
 
-    def _file(self, text: str | None, where: str) -> Path | None:
-        if text and not self._path(text).is_file():
-            self.faults.append(f"{where}: there is no file {self._path(text)}")
-        return self._path(text) if text else None
+    def _authorities(self, text: str | None, where: str) -> Path | None:
+        if not text:
+            return None
+        with self._at(where):
+            check_authorities(self._path(text))
+        return self._path(text)
 
     @contextmanager
     def _at(self, where: str) -> Iterator[None]:

@@ -1,0 +1,79 @@
+"""What a camera's report says of its model, its settings and how its figures were made."""
+
+from collections.abc import Iterator
+
+from roughcount.analysis.alarms import CLEAR_SHARE
+from roughcount.core.limits import PEAK, WHOLE_PICTURE, plain
+from roughcount.outputs.reports.account import Account
+from roughcount.outputs.summary_rows import share
+
+_CAUTIONS = {
+    "unfamiliar": "were unlike those that the model's range was calibrated on",
+    "too_small": "showed people too small to be counted well",
+}
+
+
+def settings_text(account: Account) -> Iterator[str]:
+    """Sentences on this camera."""
+    labels, runs = account.whole.labels, account.runs
+    models = {name: rows for (kind, name), rows in labels.items() if kind == "model"}
+    stated = {run["model"]["name"]: run["model"] for run in runs}
+    for name in models or stated:
+        about = stated.get(name)
+        more = f" (method {about['method']}, SHA-256 {about['sha256'][:12]})" if about else ""
+        yield f"Counted by the model “{name}”{more}."
+        if about and not about["calibrated"]:
+            yield "It had too few photos to calibrate its range, which is a guess."
+    if not (models or stated):
+        yield "The results do not name their model."
+    if versions := list(dict.fromkeys(run["version"] for run in runs)):
+        yield f"Watched with roughcount {' and '.join(versions)}."
+    seen = account.whole.tallies.get(WHOLE_PICTURE)
+    if (rows := sum(models.values())) and seen:
+        yield f"{rows:,} pictures were counted, one every {float(f'{seen.seen / rows:.2g}'):g} s."
+    if holds := list(dict.fromkeys(plain(run["hold"]) for run in runs if run["limits"])):
+        yield f"An alarm waited for {' or '.join(holds)} s."
+    for (kind, name), number in labels.items():
+        if kind == "caution" and rows:
+            yield f"Of the pictures, {share(number / rows)} {_CAUTIONS.get(name, name)}."
+        if kind == "too far":
+            yield f"Part of “{name}” is too far away; its area and density are of the near part."
+    ground = next(
+        (s.zones["ground"] for s in account.scenes if s.zones and s.zones.get("ground")), None
+    )
+    if ground:
+        yield (
+            f"Areas come from {len(ground['points'])} measured places on the ground, and a camera "
+            f"height of {plain(ground['camera_height_m'])} m."
+        )
+
+
+def method_text(accounts: list[Account]) -> Iterator[str]:
+    """Paragraphs on all the cameras."""
+    tallies = [pair for each in accounts for pair in each.whole.tallies.items()]
+    yield (
+        "A model estimates from each picture how many people stand in each part of it, and a "
+        "zone's count is the sum over its outline. It counts those who are visible. Each figure "
+        "comes with a range that is made to hold the true number 9 times in 10, on pictures like "
+        "those that the model was calibrated on. The range of a mean is the mean of the ranges."
+    )
+    if any(tally.per_m2 for _, tally in tallies):
+        peak = any(name == PEAK and not tally.count for name, tally in tallies)
+        yield (
+            "A density is a zone's count over its area."
+            + " The densest spot is the highest density over about 4 m² anywhere in view." * peak
+            + " Its range allows for the count, and not for an error in the area. The method has "
+            "not been measured in a real crush."
+        )
+    if any(tally.limits for _, tally in tallies) or any(each.alerts for each in accounts):
+        yield (
+            "An alarm is raised when the median of the last five pictures has stayed above its "
+            f"limit for a set wait, and cleared when it has stayed at or below {CLEAR_SHARE:.0%} "
+            "of the limit for as long. Snapshots in a folder are taken one by one. An alert runs "
+            "from the first picture above the limit to the last. “Over limit” adds up every "
+            "picture above it, including those too few to raise an alarm."
+        )
+    yield (
+        "Each picture stands for the time until the next. Time that was not seen is left out of "
+        "every figure, and never taken for zero."
+    )
