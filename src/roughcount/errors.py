@@ -30,4 +30,4 @@ class Undelivered(RoughcountError):
 
 
 class Refused(Undelivered):
-    """The receiver will not take this event, however often it is sent."""
+    """The receiver was reached and did not take this event. It may take others."""
