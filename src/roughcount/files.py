@@ -37,7 +37,7 @@ def check_writable(target: Path, folder: bool = False) -> None:
 
 
 def cannot_write(target: Path, error: OSError) -> RoughcountError:
-    return RoughcountError(f"{target} cannot be written: {str(error.strerror).lower()}.")
+    return RoughcountError(f"{target} cannot be written: {str(error.strerror or error).lower()}.")
 
 
 class Draft:
@@ -50,6 +50,7 @@ class Draft:
         # The suffix is kept because Pillow and PyAV choose a format by it.
         name = f"{self._prefix}{uuid.uuid4().hex[:12]}.part{self._target.suffix}"
         self.path = self._target.with_name(name)
+        self._kept = False
 
     def commit(self) -> None:
         with self.path.open("rb+") as written:
@@ -58,8 +59,28 @@ class Draft:
             shutil.copymode(self._target, self.path)  # A file that was private stays so.
         self.path.replace(self._target)
 
+    def commit_or_keep(self) -> None:
+        """For a user's results. Windows refuses to replace a file that a program has open."""
+        try:
+            self.commit()
+        except PermissionError as error:
+            raise RoughcountError(
+                f"{cannot_write(self._target, error)} It may be open in another program, and is "
+                f"unchanged. The new one is {self.keep('new')}"
+            ) from error
+
+    def keep(self, word: str) -> Path:
+        """Under a name of its own beside the target, such as `counts.1a2b3c.new.csv`."""
+        target, self._kept = self._target, True
+        name = f"{target.stem[:48]}.{uuid.uuid4().hex[:6]}.{word}{target.suffix}"
+        with suppress(OSError):
+            self.path = self.path.rename(target.with_name(name))
+            shutil.copymode(target, self.path)
+        return self.path
+
     def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
+        if not self._kept:
+            self.path.unlink(missing_ok=True)
 
     def discard_others(self) -> None:
         """Remove what killed runs left. Only the `sole_writer` may."""
@@ -68,22 +89,25 @@ class Draft:
 
 
 @contextmanager
-def atomic_file(target: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `target` if the block ends without an error."""
+def atomic_file(target: Path, keep: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that replaces `target` if the block ends without an error.
+
+    With `keep`, a finished file that cannot take its place is left beside it.
+    """
     if is_device(target):
         yield target
         return
     draft = Draft(target)
     try:
         yield draft.path
-        draft.commit()
+        (draft.commit_or_keep if keep else draft.commit)()
     finally:
         draft.discard()
 
 
 def write_text(target: Path, text: str) -> None:
     """Write UTF-8 atomically. Bytes of a file name that are not text are spelled out."""
-    with atomic_file(target) as scratch:
+    with atomic_file(target, keep=True) as scratch:
         scratch.write_bytes(text.encode(errors="backslashreplace"))
 
 

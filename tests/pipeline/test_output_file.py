@@ -3,6 +3,8 @@
 import csv
 import os
 import signal
+from io import FileIO
+from pathlib import Path
 
 import pytest
 from support.commands import json_lines, run
@@ -10,7 +12,8 @@ from support.ink import save_squares, squares
 from support.videos import Camera, write_video
 
 from roughcount.errors import RoughcountError
-from roughcount.files import sole_writer
+from roughcount.files import sole_writer, write_text
+from roughcount.outputs import result_file
 from roughcount.pipeline.batch.job import Batch
 from roughcount.pipeline.batch.recorder import Recorder
 from roughcount.pipeline.settings import Settings, load_zones
@@ -96,6 +99,45 @@ def test_a_restarted_live_run_adds_its_rows_and_its_columns(count, tmp_path):
     assert both[0]["'=a.count"] == ""
     assert float(both[-1]["'=a.count"]) == pytest.approx(12, abs=1)
     assert set(files(tmp_path)) == {"a.png", "out.jsonl"}
+
+
+@pytest.fixture
+def in_excel(count, tmp_path, monkeypatch):
+    """Earlier results that can be read, and neither replaced nor added to, as on Windows."""
+
+    def unless_held(action, position):
+        def guarded(*arguments):
+            if Path(arguments[position]).name == "out.csv":
+                raise PermissionError(13, "Access is denied")
+            return action(*arguments)
+
+        return guarded
+
+    count("a.png")
+    before = (tmp_path / "out.csv").read_bytes()
+    monkeypatch.setattr(Path, "replace", unless_held(Path.replace, 1))
+    monkeypatch.setattr(result_file, "FileIO", unless_held(FileIO, 0))
+    yield
+    assert (tmp_path / "out.csv").read_bytes() == before
+
+
+def test_results_that_cannot_replace_an_open_file_are_kept_and_named(count, tmp_path, in_excel):
+    save_squares(tmp_path / "b.png", 30)
+    for _ in range(2):
+        with pytest.raises(RoughcountError, match="open in another program") as caught:
+            count("b.png")
+        assert rows(Path(str(caught.value).partition("new one is ")[2]))[0]["count"] == "30.0"
+    with pytest.raises(RoughcountError, match=r"out\.\w+\.new\.csv"):
+        write_text(tmp_path / "out.csv", "a report")
+    assert len(list(tmp_path.glob("out.*.new.csv"))) == 3
+
+
+def test_a_live_run_goes_on_beside_an_open_file(count, tmp_path, in_excel):
+    (progress := Progress()).warn = (warnings := []).append
+    with Camera("http", 40) as camera:
+        assert not count(camera.address, settings=Settings(duration=1), progress=progress)
+    [kept] = tmp_path.glob("out.*.new.csv")
+    assert float(rows(kept)[0]["count"]) == pytest.approx(40, abs=2) and kept.name in warnings[0]
 
 
 def test_a_second_run_onto_one_output_is_refused(count, tmp_path):

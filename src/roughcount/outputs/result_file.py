@@ -2,7 +2,6 @@
 
 import csv
 import os
-import uuid
 from io import FileIO
 from pathlib import Path
 from types import TracebackType
@@ -57,10 +56,9 @@ class ResultFile:
             return
         try:
             if self._counted and kind is None:
-                self._draft.commit()
+                self._draft.commit_or_keep()
             elif self._counted and kind is KeyboardInterrupt:
-                name = f"{uuid.uuid4().hex[:8]}.partial{self._path.suffix}"
-                kept = self._draft.path.rename(self._draft.path.with_name(name))
+                kept = self._draft.keep("partial")
                 self._progress.note(f"{self._path} is unchanged. This run's rows are in {kept}")
             elif kind is None:
                 self._progress.note(f"Nothing was counted, so {self._path} is unchanged.")
@@ -92,19 +90,31 @@ class ResultFile:
     def _go_live(self, draft: Draft) -> None:
         assert self._file is not None
         self._file.close()
-        self._file, so_far = None, b""
-        if self._earlier:
-            self._widen()
-            with self._path.open("rb") as earlier:
-                earlier.seek(-1, os.SEEK_END)
-                so_far = b"" if earlier.read() == b"\n" else b"\n"
-            so_far += draft.path.read_bytes().removeprefix(_encoded(self._rows.header()))
-        else:
-            draft.commit()
-        self._file = FileIO(self._path, "a")
+        self._file = None
+        try:
+            so_far = self._make_room(draft)
+            self._file = FileIO(self._path, "a")
+        except PermissionError as error:
+            # Rows that are not kept now cannot be counted again.
+            so_far, self._file = b"", FileIO(draft.keep("new"), "a")
+            self._progress.warn(
+                f"{cannot_write(self._path, error)} It may be open in another program. This run's "
+                f"rows go to {draft.path}"
+            )
         self._write(so_far)
         draft.discard()
         self._draft = None
+
+    def _make_room(self, draft: Draft) -> bytes:
+        """Ready the file for more rows, and return those of this run that it still lacks."""
+        if not self._earlier:
+            draft.commit()
+            return b""
+        self._widen()
+        with self._path.open("rb") as earlier:
+            earlier.seek(-1, os.SEEK_END)
+            ending = b"" if earlier.read() == b"\n" else b"\n"
+        return ending + draft.path.read_bytes().removeprefix(_encoded(self._rows.header()))
 
     def _widen(self) -> None:
         """Give an earlier CSV the columns that only this run has."""
