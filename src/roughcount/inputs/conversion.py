@@ -17,7 +17,7 @@ from roughcount.inputs.datasets.samples import Benchmark
 from roughcount.inputs.datasets.tabulating import exact_labels
 from roughcount.inputs.label_writer import write_labels
 from roughcount.inputs.simulated_guesses import roughened
-from roughcount.inputs.tiling import Tiling
+from roughcount.inputs.tiling import Tiling, tally_points
 from roughcount.progress import Progress
 
 MIN_TILE = 16
@@ -113,9 +113,8 @@ def convert(
             entries = [roughened(photo, noise, bias, guesses, seed) for photo in entries]
         write_labels(entries, path)
         rows = sum(len(photo.labels) for photo in entries)
-        first = entries[0].labels[0]
-        marks = 0 if first.points is None else sum(map(_points_in, entries))
-        written.append(WrittenTable(path, len(entries), rows, first.exact, marks))
+        exact, marks = entries[0].labels[0].exact, tally_points(entries).total()
+        written.append(WrittenTable(path, len(entries), rows, exact, marks))
     # Beside a new train.csv, an older test.csv might hold its photos.
     notes += [
         f"{stale} is from an earlier run."
@@ -153,11 +152,6 @@ def _benchmark_tables(
                 entries = tables.setdefault(folder / f"{split}.csv", [])
                 entries += [labelled[sample.photo] for sample in samples]
     return tables
-
-
-def _points_in(photo: LabelledPhoto) -> int:
-    layers = [photo.of_class(name) for name in photo.classes] or [photo]
-    return sum(len(layer.marked().points) for layer in layers)
 
 
 def _check_options(

@@ -1,12 +1,13 @@
 """Cutting a photo into tiles, and counting annotations inside them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from roughcount.core.labels import Label, Point, Region
+from roughcount.core.labels import Label, LabelledPhoto, Point, Region
 from roughcount.errors import InputError
 from roughcount.inputs.tables.files import MAX_ROWS
 
@@ -55,6 +56,8 @@ def label_points(
     class_name: str | None = None,
 ) -> list[Label]:
     """For each region, its points. One outside the photo is moved to the nearest place inside."""
+    if not points:
+        return [Label.of_points((), region, class_name) for region in regions]
     xy = np.reshape([point[:2] for point in points], (-1, 2)).clip(0, np.subtract(size, 0.1))
     # Down, so that no point moves into the next tile.
     xy = np.floor(xy * 10 + 1e-6) / 10
@@ -71,6 +74,22 @@ def label_points(
         inside = np.sort(order[band][(xs[band] >= x) & (xs[band] < x + width)])
         labels.append(Label.of_points((placed[each] for each in inside), region, class_name))
     return labels
+
+
+def tally_points(photos: Iterable[LabelledPhoto]) -> Counter[str | None]:
+    """How many points of each class the photos hold. Overlapping tiles share some."""
+    tally = Counter[str | None]()
+    for photo in photos:
+        distinct = {
+            (label.class_name, point, copy)
+            for label in photo.labels
+            if label.points
+            # A benchmark may have two heads on one pixel.
+            for point, copies in Counter(label.points).items()
+            for copy in range(copies)
+        }
+        tally.update(name for name, _, _ in distinct)
+    return tally
 
 
 def sum_density(

@@ -10,7 +10,7 @@ from roughcount.core.labels import Label, LabelledPhoto, Region
 from roughcount.errors import InputError
 from roughcount.inputs.annotations.marks import Mark
 from roughcount.inputs.annotations.placing import Placed
-from roughcount.inputs.tiling import Tiling, check_rows, label_points
+from roughcount.inputs.tiling import Tiling, check_rows, label_points, tally_points
 
 MERGED = "all"
 _LEAST_TILE = 224
@@ -58,16 +58,16 @@ def annotation_splits(
     # Someone who gives only a `val` folder means to train on it.
     is_split = any(photo.split == "train" for photo in placed)
     splits: dict[str, list[LabelledPhoto]] = {}
-    kept, distinct = Counter[str](), [_without_repeats(photo, classes) for photo in placed]
+    distinct = [_without_repeats(photo, classes) for photo in placed]
     for photo in distinct:
         split = (is_split and photo.split) or "train"
         labelled = tabulate(photo, classes, used, whole=split != "train", cut=not tiling)
         if labelled.labels:
             splits.setdefault(split, []).append(labelled)
-            kept.update({x: len(labelled.of_class(x).marked().points) for x in labelled.classes})
     if "train" not in splits:
         raise InputError("every tile touches a crowd of unknown size; try a smaller --tile")
 
+    kept = tally_points(photo for photos in splits.values() for photo in photos)
     summary = ", ".join(f"{name} {kept[name]:,}" for name in classes.names[:_CLASSES_SHOWN])
     if others := len(classes.names[_CLASSES_SHOWN:]):
         summary += f" and {others} more classes"

@@ -1,0 +1,111 @@
+"""Scores spot checks of twelve patches, answered from the head points, in spot_checks.csv.
+
+    python -m benchmarks.spot_checks
+    python -m benchmarks.spot_checks --split validation   # prints, and records nothing
+
+The maps are those of benchmarks.field, and need its data. Each photo is checked with several seeds.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.field import by_set, predictions, record, rounded
+from benchmarks.field_sets import SPLITS
+from roughcount.analysis.spot_checks.check import spot_check
+from roughcount.analysis.spot_checks.patch import Patch
+from roughcount.core.estimate import Estimate
+from roughcount.counting.model import Model
+
+RESULTS = Path(__file__).with_name("spot_checks.csv")
+COLUMNS = [
+    "map",
+    "set",
+    "photos",
+    "mean_count",
+    "model_mae",
+    "mae",
+    "bias",
+    "inside",
+    "half_width",
+    "heads_counted",
+    "all_counted",
+]
+SETS = ("part_a", "part_b", "classrooms", "beaches")
+
+
+def densest_people_erased(cells: np.ndarray) -> np.ndarray:
+    """Without the densest cells that together hold a third of the count."""
+    ordered = np.sort(cells.ravel())
+    return cells < ordered[np.searchsorted(ordered.cumsum(), cells.sum() * 2 / 3) - 1]
+
+
+def densest_band_erased(cells: np.ndarray) -> np.ndarray:
+    """Without the upper, middle or lower third of the picture, whichever holds most."""
+    bands = np.arange(len(cells)) * 3 // len(cells)
+    return (bands != np.bincount(bands, cells.sum(axis=1)).argmax())[:, None]
+
+
+MAPS: dict[str, tuple[str, Callable]] = {
+    "bundled": ("bundled", lambda _: 1),
+    "fast": ("fast", lambda _: 1),
+    "halved": ("bundled", lambda _: 0.5),
+    "densest cells erased": ("bundled", densest_people_erased),
+    "densest band erased": ("bundled", densest_band_erased),
+}
+
+
+def heads_in(patch: Patch, heads: np.ndarray) -> int:
+    corner, sides = np.reshape(patch.box, (2, 2))
+    return int(((heads >= corner) & (heads < corner + sides)).all(axis=1).sum())
+
+
+def scores(estimates: list[Estimate], heads: list[list], seeds: int) -> dict[str, float]:
+    rows = []
+    for number, (estimate, points) in enumerate(zip(estimates, heads, strict=True)):
+        inside = np.reshape(points, (-1, 2)).clip(0, np.subtract(estimate.map.size, 1))
+        for seed in range(seeds):
+            check = spot_check(estimate, seed=number * seeds + seed)
+            result = check.result(answers := [heads_in(each, inside) for each in check.patches])
+            figures = result.count, result.low, result.high
+            rows.append((len(inside), estimate.count, *figures, sum(answers)))
+    truth, model, count, low, high, counted = np.array(rows).T
+    return {
+        "photos": len(estimates),
+        "mean_count": truth.mean(),
+        "model_mae": np.abs(model - truth).mean(),
+        "mae": np.abs(count - truth).mean(),
+        "bias": (count - truth).mean(),
+        "inside": np.mean((low <= truth) & (truth <= high)),
+        "half_width": np.median((high - low) / 2 / np.maximum(count, 1)),
+        "heads_counted": counted.mean(),
+        "all_counted": np.mean(low == high),
+    }
+
+
+def rows(split: str, seeds: int) -> Iterator[dict]:
+    for name, (source, kept) in MAPS.items():
+        model = Model.open(source)
+        for set_name in SETS:
+            cases = by_set(split)[set_name]
+            estimates = [model.estimate(each) for each in predictions(model, cases)]
+            spoilt = [replace(x, map=x.map.weighted(kept(x.map.cells))) for x in estimates]
+            yield {"map": name, "set": set_name} | scores(spoilt, [x.heads for x in cases], seeds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", choices=SPLITS, default="test")
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    for row in map(rounded, rows(options.split, options.seeds)):
+        print(*(f"{name}={value}" for name, value in row.items()), flush=True)
+        if options.split == "test":
+            record(RESULTS, COLUMNS, [row])
+
+
+if __name__ == "__main__":
+    main()
