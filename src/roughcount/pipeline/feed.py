@@ -24,7 +24,7 @@ from roughcount.pipeline.settings import Settings
 from roughcount.progress import Progress
 
 if TYPE_CHECKING:
-    from roughcount.inputs.video.decoding import Video
+    from roughcount.inputs.cameras.connection import Connection
 
 Rows: TypeAlias = Generator[Estimate, None, None]
 
@@ -75,7 +75,7 @@ class Feed:
     def has_lines(self) -> bool:
         return self._lines is not None
 
-    def recorded(self, video: "Video") -> Rows:
+    def recorded(self, video: "Connection") -> Rows:
         """Count a finished video, and close it. The next frame is decoded meanwhile."""
         left, started = threading.Event(), self.settings.start or video.started
         due = self._due(video.frames(left.is_set, until=self.settings.duration))

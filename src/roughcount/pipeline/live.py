@@ -6,48 +6,68 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from roughcount.core.events import Fault
+from roughcount.core.estimate import Estimate
+from roughcount.core.events import Event, Fault
 from roughcount.errors import InputError
-from roughcount.inputs.cameras.live import Gap, follow
-from roughcount.inputs.faults import FreezeTimer
-from roughcount.inputs.video.decoding import Video
+from roughcount.inputs.cameras.connection import Connection
+from roughcount.inputs.cameras.failures import Unreadable
+from roughcount.inputs.cameras.live import Gap, follow, refuse_snapshots
+from roughcount.inputs.faults import Freezing
+from roughcount.inputs.video.frames import Frame
 from roughcount.pipeline.feed import Feed, Rows
 
 
-def followed(feed: Feed, source: Video | str, stop: threading.Event) -> Rows:
-    """Follow an open stream, or keep trying an address.
+def followed(feed: Feed, source: Connection | str, stop: threading.Event) -> Rows:
+    """Follow an open connection, or keep trying an address.
 
-    Zones that do not fit the first picture of an open stream are an error.
+    Zones that do not fit an open connection's first picture are an error, as is a line on its
+    snapshots.
     """
-    settings, freezing, began = feed.settings, FreezeTimer(), time.monotonic()
-    strict, first = isinstance(source, Video), True
-    frames = follow(source, feed.step, settings.duration, stop=stop, ca_file=settings.ca_file)
-    with closing(frames):
-        for frame in frames:
-            fault: Fault | None = None
-            reason = frame.reason if isinstance(frame, Gap) else None
+    settings, began, strict = feed.settings, time.monotonic(), not isinstance(source, str)
+    freezing = Freezing(settings.hold, frozen=feed.timeline.fault == "frozen")
+    if feed.has_lines and not isinstance(source, str):
+        refuse_snapshots(source)
+    items = follow(
+        source,
+        feed.step,
+        settings.duration,
+        stop=stop,
+        ca_file=settings.ca_file,
+        backlog=feed.backlog,
+        lines=feed.has_lines,
+    )
+    with closing(items):
+        for item in items:
+            gap = item if isinstance(item, Gap) else None
             try:
-                if not isinstance(frame, Gap):
-                    if not feed.see(frame):
+                if isinstance(item, Frame):
+                    if not feed.see(item):
                         continue
-                    estimate = feed.count(frame)
+                    estimate, fault = _judged(feed.count(item), item, freezing)
                     strict = strict and not estimate.counted
-                    if estimate.counted and estimate.picture:
-                        still = freezing.update(frame.time, estimate.picture())
-                        # One that was frozen before a restart stays so until it is seen to move.
-                        as_before = feed.timeline.fault == "frozen" and (first or still > 0)
-                        if as_before or still > settings.hold:
-                            fault, estimate = "frozen", replace(estimate, frozen=True)
-                    else:
-                        fault = "covered"
+            except Unreadable as error:
+                gap = Gap(item.time, error.reason)
             except InputError as error:
                 if strict:
                     raise
-                reason = str(error).removeprefix(f"{feed.name}: ")
-            if reason:
-                fault, estimate = "lost", feed.gap(frame.time, reason)
-            clock, first = _clock(settings.start, frame.time, time.monotonic() - began), False
-            yield feed.timeline.add(replace(estimate, clock=clock, live=True), fault, reason)
+                gap = Gap(item.time, str(error).removeprefix(f"{feed.name}: "))
+            if gap:
+                estimate, fault = feed.gap(gap.time, gap.reason), "lost"
+            clock = _clock(settings.start, item.time, time.monotonic() - began)
+            lost_before = feed.timeline.fault == "lost"
+            estimate = replace(estimate, clock=clock, live=True)
+            row = feed.timeline.add(estimate, fault, gap.reason if gap else None)
+            if gap and gap.needs_mending and lost_before:
+                row = replace(row, events=(*row.events, Event("lost", reason=gap.reason)))
+            yield row
+
+
+def _judged(estimate: Estimate, frame: Frame, freezing: Freezing) -> tuple[Estimate, Fault | None]:
+    if not (estimate.counted and estimate.picture):
+        return estimate, "covered"
+    if freezing.update(frame.time, estimate.picture(), frame.snapshot):
+        return replace(estimate, frozen=True), "frozen"
+    return estimate, None
 
 
 def _clock(start: datetime | None, frame_time: float, now: float) -> datetime:

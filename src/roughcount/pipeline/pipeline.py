@@ -31,7 +31,7 @@ from roughcount.pipeline.threads import side_by_side
 from roughcount.progress import Progress
 
 if TYPE_CHECKING:
-    from roughcount.inputs.video.decoding import Video
+    from roughcount.inputs.cameras.connection import Connection
 
 Estimates = Generator[tuple[Item, Estimate], None, None]
 
@@ -143,14 +143,20 @@ class Pipeline:
                 yield from rows
         yield from side_by_side(live, stop)
 
-    def _open(self, item: Item, name: str) -> "Video":
+    def _open(self, item: Item, name: str) -> "Connection":
         if item.error:
             raise InputError(item.error.replace(item.path, name))
-        # PyAV takes a tenth of a second to load, which a photo need not wait for.
-        from roughcount.inputs.video.decoding import Video
+        # PyAV and httpx each take a tenth of a second to load, which a photo need not wait for.
+        if item.kind is not Kind.STREAM:
+            from roughcount.inputs.video.decoding import Video
 
-        source = item.path if item.kind is Kind.STREAM else Path(item.path)
-        return Video(source, self.settings.ca_file)
+            return Video(Path(item.path))
+        from roughcount.inputs.cameras.connection import connect
+
+        # A snapshot is counted once, unless more than one picture is asked for.
+        settings = self.settings
+        poll = settings.duration < math.inf or bool(settings.zones and settings.zones.lines)
+        return connect(item.path, settings.ca_file, poll)
 
     def _or_failure(self, item: Item, name: str, rows: Rows) -> Estimates:
         try:
@@ -159,7 +165,7 @@ class Pipeline:
         except InputError as error:
             yield item, self._failure(name, str(error))
 
-    def _video(self, name: str, video: "Video", stop: threading.Event) -> Rows:
+    def _video(self, name: str, video: "Connection", stop: threading.Event) -> Rows:
         feed, last = self._feed(name, live=video.live), None
         length = None if video.live else video.duration
         with closing(_followed(feed, video, stop) if video.live else feed.recorded(video)) as rows:
@@ -181,7 +187,7 @@ class Pipeline:
         return self._zoning.apply(estimate) if self._zoning else estimate
 
 
-def _followed(feed: Feed, source: "Video | str", stop: threading.Event) -> Rows:
+def _followed(feed: Feed, source: "Connection | str", stop: threading.Event) -> Rows:
     from roughcount.pipeline.live import followed
 
     return followed(feed, source, stop)

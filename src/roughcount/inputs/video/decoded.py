@@ -19,6 +19,11 @@ class DecodedFrame(Frame):
     _source: str
 
     @property
+    def stamp(self) -> float | None:
+        """Its time by its source's own clock."""
+        return self._decoded.time
+
+    @property
     def aspect(self) -> float:
         return self._decoded.width * self._pixel_shape / self._decoded.height
 

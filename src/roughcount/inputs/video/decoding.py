@@ -4,16 +4,20 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import av
 from av.format import Flags
 
 from roughcount.inputs.cameras.addresses import redacted
+from roughcount.inputs.cameras.failures import Unreadable
 from roughcount.inputs.clock import clock_in_name
-from roughcount.inputs.video.containers import READ_ERRORS, Unreadable, cause_of, open_track
+from roughcount.inputs.video.containers import READ_ERRORS, cause_of, open_track
 from roughcount.inputs.video.decoded import DecodedFrame
 from roughcount.inputs.video.frames import TICK, Frame, sampled
+
+if TYPE_CHECKING:
+    from roughcount.inputs.cameras.web import Answer
 
 __all__ = ["Frame", "Video", "sampled"]
 
@@ -28,11 +32,16 @@ _MISSING_SECONDS = 1.0
 class Video:
     """An open file or stream. Use it in a `with` block, and on one thread at a time."""
 
-    def __init__(self, source: Path | str, ca_file: Path | None = None) -> None:
-        """A `Path` is a file and a `str` is an address, whose server `ca_file` may vouch for."""
-        self.source, self.ca_file = source, ca_file
+    def __init__(
+        self, source: Path | str, ca_file: Path | None = None, answer: "Answer | None" = None
+    ) -> None:
+        """A `Path` is a file and a `str` is an address, whose server `ca_file` may vouch for.
+
+        An address that has given its `answer` already is not asked again.
+        """
+        self.source = source
         self.name = str(source) if isinstance(source, Path) else redacted(source)
-        self._container, self._track = open_track(source, ca_file)
+        self._container, self._track = open_track(source, ca_file, answer)
         # Frame threads would report an error late, or not at all, and so would H.264's slices.
         decoder = self._track.codec_context
         decoder.thread_type = "NONE" if decoder.name == "h264" else "SLICE"
