@@ -8,8 +8,7 @@ from PIL import Image
 from roughcount.counting.graph import TiledGraph
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels
-from roughcount.counting.slicer import Stitcher, nearest
-from roughcount.counting.tiles import cut_tiles
+from roughcount.counting.slicer import WHOLE, Stitcher, nearest
 
 # In the pixels of the glance.
 _SMALL_HEAD = 14.0
@@ -25,25 +24,14 @@ def reduced(pixels: Pixels, share: float, side: int) -> Pixels:
     return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
 
 
-def look_again(graph: TiledGraph, pixels: Pixels, glance: Prediction, area: int) -> Prediction:
+def look_again(graph: TiledGraph, pixels: Pixels, glance: Prediction) -> Prediction:
     """Count the tiles of `pixels` whose heads were small at a `glance`, and take the mean."""
-    assert glance.encoded is not None and glance.sizes is not None
-    coarse, overview = glance.encoded
-    tiles = cut_tiles(pixels, graph.side)
-    small = glance.map.weighted(glance.sizes < _SMALL_HEAD)
-    people = small.resampled(*(span.steps for span in tiles[0][0])).cells
-    chosen = [(window, tile) for window, tile in tiles if people[window.core] >= _FEWEST_PEOPLE]
-    if not chosen:
+    small = glance.map if glance.sizes is None else glance.map.weighted(glance.sizes < _SMALL_HEAD)
+    tiles = len(pixels) // graph.side, pixels.shape[1] // graph.side
+    chosen = small.resampled(*tiles).cells >= _FEWEST_PEOPLE
+    if not chosen.any():
         return glance
-    cells = len(overview)
-    shape = people.shape[0] * cells, people.shape[1] * cells
-    # The head looks across the edges of tiles, and beside those chosen it sees the glance.
-    joined = nearest(coarse, shape)
-    encoded = graph.encode_tiles([tile for _, tile in chosen])
-    for (window, _), features in zip(chosen, encoded, strict=True):
-        joined[window.core_in(shape)] = features
-    fine = graph.head(pixels, joined, overview)
-    whole = Stitcher(glance.over(fine.map.size), shape)
-    for window, _ in chosen:
-        whole.add(window.showing_all(), fine, replaces=0.5)
-    return whole.prediction()
+    fine = graph.only(pixels, chosen, glance)
+    both = Stitcher(glance.over(fine.map.size), fine.map.shape)
+    both.add(WHOLE, fine, replaces=0.5, where=nearest(chosen, fine.map.shape))
+    return both.prediction()

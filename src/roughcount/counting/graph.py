@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from roughcount.counting.prediction import Floats, Prediction
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.runtime import Session
+from roughcount.counting.slicer import nearest
 from roughcount.counting.tiles import cut_tiles
 
 INPUT = "pixels"
@@ -94,6 +96,21 @@ class TiledGraph(Graph):
         """The features of the whole picture, squeezed into one tile."""
         tiles = pixels.shape[1] // self.side, pixels.shape[0] // self.side
         return self.encode_tiles([np.array(Image.fromarray(pixels).reduce(tiles))])[0]
+
+    def only(
+        self, pixels: Pixels, chosen: NDArray[np.bool_], earlier: Prediction | None = None
+    ) -> Prediction:
+        """Good only in the `chosen` tiles.
+
+        The head looks across their edges, and there sees an `earlier` pass or else the overview.
+        """
+        coarse, overview = (earlier and earlier.encoded) or (self.overview(pixels),) * 2
+        shape = chosen.shape[0] * len(overview), chosen.shape[1] * len(overview)
+        joined = nearest(coarse, shape)
+        tiles = [each for each in cut_tiles(pixels, self.side) if chosen[each[0].core]]
+        for (window, _), own in zip(tiles, self.encode_tiles([x for _, x in tiles]), strict=True):
+            joined[window.core_in(shape)] = own
+        return self.head(pixels, joined, overview)
 
     def head(self, pixels: Pixels, joined: Floats, overview: Floats) -> Prediction:
         outputs = self._session.run(self._wanted, {JOINED: joined[None], OVERVIEW: overview[None]})

@@ -1,6 +1,5 @@
 """A model: from a photo to its prediction, from coarse to fine, and on to an estimate."""
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
@@ -73,7 +73,9 @@ class Model:
         view = photo if isinstance(photo, View) else self.read(photo)
         prediction = None
         if view.pixels is not None:
-            prediction = self._coarse_to_fine(view.pixels, view.source, view.size, view.first)
+            prediction = self._coarse_to_fine(
+                view.pixels, view.source, view.size, view.first, view.wanted
+            )
         elif view.seen is not None:
             name = Path(view.source).name if isinstance(view.source, str | os.PathLike) else None
             track = partial((progress or Progress()).track, f"Counting {name or 'the picture'}")
@@ -128,7 +130,12 @@ class Model:
         return [x if x.pixels is None else replace(x, first=next(firsts)) for x in views]
 
     def _coarse_to_fine(
-        self, pixels: Pixels, photo: PhotoSource, size: Size, first: Prediction | None = None
+        self,
+        pixels: Pixels,
+        photo: PhotoSource,
+        size: Size,
+        first: Prediction | None = None,
+        wanted: NDArray[np.bool_] | None = None,
     ) -> Prediction:
         """The policies in their order: a glance, orientation, a second look, and zoom."""
         preprocessing, glance = self.card.preprocessing, self._glance(pixels)
@@ -136,11 +143,14 @@ class Model:
         stride = len(glance) // first.map.shape[0]
         turns, latest = find_upright(self._pass, self.card.orientation, glance, first)
         if glance is not pixels and isinstance(self.graph, TiledGraph):
-            latest = look_again(self.graph, np.rot90(pixels, -turns), latest, math.prod(size))
+            latest = look_again(self.graph, np.rot90(pixels, -turns), latest)
         latest = latest.turned(turns).over(size)
         if preprocessing.zooms:
             network = turning_back(self._pass, turns)
-            latest = zoom_in(network, latest, photo, stride, preprocessing.multiple)
+            some = (
+                turning_back(self.graph.only, turns) if isinstance(self.graph, TiledGraph) else None
+            )
+            latest = zoom_in(network, latest, photo, stride, preprocessing.multiple, wanted, some)
         if not np.isfinite(latest.map.layers).all():
             raise ModelError(f"The model in {self.folder.path} gave a count that is no number.")
         layers = latest.map.layers.clip(min=0) * np.float32(self.card.gain)

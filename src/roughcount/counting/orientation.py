@@ -1,6 +1,6 @@
 """The policy for a picture that lies on its side, or upside down: count it as if upright."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -45,9 +45,9 @@ def looks_turned(weights: Orientation, first: Prediction) -> bool:
     return bool(enough and _uprightness(weights, first) < -_SURE)
 
 
-def turning_back(network: Network, turns: int) -> Network:
-    """`network` for pictures that were turned. Its maps lie as the pictures do."""
-    return (lambda pixels: network(np.rot90(pixels, -turns)).turned(turns)) if turns else network
+def turning_back(network: Callable[..., Prediction], turns: int) -> Callable[..., Prediction]:
+    """`network` for pictures that were turned. Its maps, and any mask, lie as the pictures do."""
+    return lambda *grids: network(*(np.rot90(each, -turns) for each in grids)).turned(turns)
 
 
 def _scores(weights: Orientation, prediction: Prediction) -> NDArray[np.float64]:

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from roughcount.core.count_map import CountMap, interval_shares
 from roughcount.counting.prediction import Floats, Prediction
+
+_Value = TypeVar("_Value", bound=np.generic)
 
 
 class Span(NamedTuple):
@@ -44,10 +46,6 @@ class Window(NamedTuple):
             for x, cells in zip(self, shape, strict=True)
         )
 
-    def showing_all(self) -> "Window":
-        """With the same core, and the whole picture as its context."""
-        return Window(*(span._replace(start=0, end=span.steps) for span in self))
-
     def box(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
         """What it shows of a picture of `size`: left, top, right and bottom."""
         (left, right), (top, bottom) = (
@@ -55,6 +53,9 @@ class Window(NamedTuple):
             for span, length in zip((self.columns, self.rows), size, strict=True)
         )
         return left, top, right, bottom
+
+
+WHOLE = Window(*[Span(0, slice(0, 1), 1, 1)] * 2)
 
 
 @dataclass(frozen=True)
@@ -99,19 +100,30 @@ class Stitcher:
         sizes = None if like.sizes is None else np.full((1, 1), np.median(like.sizes), np.float32)
         return cls(Prediction(nothing, like.features, sizes, sizes), shape)
 
-    def add(self, window: Window, part: Prediction, replaces: float = 0.0) -> None:
-        """Add the core of `part`, or let it take the place of a share of what is there."""
+    def add(
+        self,
+        window: Window,
+        part: Prediction,
+        replaces: float = 0.0,
+        where: NDArray[np.bool_] | None = None,
+    ) -> None:
+        """Add the core of `part`, or let it take the place of a share of what is there.
+
+        `where` picks some of the cells that the core reaches.
+        """
         shape = self._layers.shape[1], self._layers.shape[2]
         rows, columns = reached = window.core_in(shape)
         down, across = map(_shares, window, reached, shape, part.map.shape)
         block = self._layers[:, rows, columns]
-        block *= 1 - replaces
-        block += (replaces or 1) * (down @ part.map.layers @ across.T)
+        picked = True if where is None else where
+        new = block * (1 - replaces) + (replaces or 1) * (down @ part.map.layers @ across.T)
+        np.copyto(block, new, where=picked)
         left, top, right, bottom = window.box(self._whole.map.size)
         part = part.over((max(1, round(right - left)), max(1, round(bottom - top))))
         for sizes, own in zip(self._sizes, (part.sizes, part.seen_sizes), strict=False):
             assert own is not None
-            sizes[rows, columns] = own[np.ix_(down.argmax(axis=1), across.argmax(axis=1))]
+            near = own[np.ix_(down.argmax(axis=1), across.argmax(axis=1))]
+            np.copyto(sizes[rows, columns], near, where=picked)
 
     def prediction(self) -> Prediction:
         count_map = replace(self._whole.map, layers=self._layers)
@@ -119,7 +131,7 @@ class Stitcher:
         return Prediction(count_map, self._whole.features, sizes[0], sizes[1])
 
 
-def nearest(grid: Floats, shape: tuple[int, int]) -> Floats:
+def nearest(grid: NDArray[_Value], shape: tuple[int, int]) -> NDArray[_Value]:
     """A grid (rows, columns, ...) of another `shape`, with each cell a copy of the nearest."""
     pairs = zip(shape, grid.shape[:2], strict=True)
     return grid[np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for new, old in pairs))]

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from roughcount.core.georeference import Georeference
@@ -53,6 +55,8 @@ class View:
     georeference: Georeference | None = None
     first: Prediction | None = None
     """The first pass, if that was made together with other photos'."""
+    wanted: NDArray[np.bool_] | None = None
+    """On any grid over the picture, the parts that are worth zooming into. Else all are."""
 
     @property
     def blackout(self) -> bool:

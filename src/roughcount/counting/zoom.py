@@ -1,11 +1,14 @@
 """The policy for a large photo that was reduced too far: count again, at up to twice the size.
 
 A block is looked at more closely if its people are small, and the photo really holds finer detail
-there. So a close-up or an enlarged photo costs one pass. A large photo in which the first pass
-finds nobody of a good size is looked at again all over, since its people may have been invisible.
+there. A network that reads tiles reads only those that hold such people. So a close-up or an
+enlarged photo costs one pass. A large photo in which the first pass finds nobody of a good size is
+looked at again all over, since its people may have been invisible.
 """
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,7 +16,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from roughcount.counting.prediction import Floats, Network, Prediction
-from roughcount.counting.slicer import Slicer, Stitcher, nearest
+from roughcount.counting.preprocessing import Pixels
+from roughcount.counting.slicer import Slicer, Stitcher, Window, nearest
 from roughcount.inputs.photos import PhotoSource, open_photo
 
 # In cells of the finer pass.
@@ -24,6 +28,8 @@ _BLOCK_MULTIPLES = 3.6
 # Above this, doubling the size finds few more people. A smaller gain needs smaller heads.
 _SMALL_HEAD = 10.0
 _FEWEST_PEOPLE = 0.3
+_FEWEST_IN_A_TILE = 1.0
+_FEWEST_CLEAR = 0.5
 _LEAST_GAIN = 1.2
 # For a network that gives no sizes, people are small where they stand this close.
 _CROWDED_PER_CELL = 0.25
@@ -33,26 +39,50 @@ _DETAIL_SHARE = 0.42
 _MOST_ENLARGEMENT = 1.2
 _MOST_PIXELS = 110_000_000
 
+Mask: TypeAlias = NDArray[np.bool_]
+SomeTiles: TypeAlias = Callable[[Pixels, Mask], Prediction]
+"""A pass that reads only the chosen tiles of a picture, which are `multiple` pixels a side."""
+
+
+class _Needs(NamedTuple):
+    """On the grid of the finer pass."""
+
+    small: Floats
+    """The people whom it would count better."""
+    clear: Floats
+    """The others."""
+    wanted: Mask
+
 
 def zoom_in(
-    network: Network, first: Prediction, photo: PhotoSource, stride: int, multiple: int
+    network: Network,
+    first: Prediction,
+    photo: PhotoSource,
+    stride: int,
+    multiple: int,
+    wanted: Mask | None = None,
+    some_tiles: SomeTiles | None = None,
 ) -> Prediction:
-    """Refine the `first` pass over `photo`.
+    """Refine the `first` pass over `photo`, or only its `wanted` parts.
 
     `network` has one cell for each `stride` pixels, and takes sides that divide by `multiple`.
     """
     latest, open_cells = first, np.ones(first.map.shape, dtype=bool)
+    wanted = np.ones((1, 1), bool) if wanted is None else wanted
     pixels = min(math.prod(first.map.size), _MOST_PIXELS)
     while (gain := min(2.0, math.sqrt(pixels / open_cells.size) / stride)) >= _LEAST_GAIN:
-        small = _small_people(latest, gain) * open_cells
-        nobody_clear = latest.sizes is not None and (latest.map.cells - small).sum() < 0.5
+        small = _small_people(latest, gain)
+        clear, small = latest.map.cells - small, small * open_cells
+        nobody_clear = latest.sizes is not None and clear.sum() < _FEWEST_CLEAR
         if latest is first and gain == 2 and nobody_clear:
             small = np.ones_like(small)
-        if small.sum() < _FEWEST_PEOPLE:
-            break
         shape = 2 * small.shape[0], 2 * small.shape[1]
-        finer, small = Stitcher(latest, shape), nearest(small, shape) / np.float32(4)
-        open_cells = _count_blocks(network, finer, small, photo, stride * gain / 2, multiple)
+        small, clear = (nearest(each, shape) / np.float32(4) for each in (small, clear))
+        needs = _Needs(small, clear, nearest(wanted, shape))
+        if (needs.small * needs.wanted).sum() < _FEWEST_PEOPLE:
+            break
+        finer, cell = Stitcher(latest, shape), stride * gain / 2
+        open_cells = _count_blocks(network, some_tiles, finer, needs, photo, cell, multiple)
         if not open_cells.any():
             break
         latest = finer.prediction()
@@ -69,10 +99,16 @@ def _small_people(prediction: Prediction, gain: float) -> Floats:
 
 
 def _count_blocks(
-    network: Network, finer: Stitcher, small: Floats, photo: PhotoSource, cell: float, multiple: int
-) -> NDArray[np.bool_]:
+    network: Network,
+    some_tiles: SomeTiles | None,
+    finer: Stitcher,
+    needs: _Needs,
+    photo: PhotoSource,
+    cell: float,
+    multiple: int,
+) -> Mask:
     """Count the blocks that deserve it, at `cell` pixels a cell, and say which cells those are."""
-    rows, columns = small.shape
+    rows, columns = (small := needs.small * needs.wanted).shape
     least = round(columns * cell / _MOST_ENLARGEMENT), round(rows * cell / _MOST_ENLARGEMENT)
     image = open_photo(photo, at_least=lambda _: least).image
     side = max(_BLOCK, _BLOCK_MULTIPLES * multiple / cell) + 2 * _MARGIN
@@ -85,10 +121,27 @@ def _count_blocks(
         grey = image.crop(box).convert("L").resize([round(each * cell) for each in window.steps])
         if _has_fine_detail(grey):
             size = [multiple * max(1, round(each * cell / multiple)) for each in window.steps]
-            piece = image.resize(size, Image.Resampling.BICUBIC, box)
-            finer.add(window, network(np.array(piece)), replaces=1)
-            counted[window.core] = True
+            piece = np.array(image.resize(size, Image.Resampling.BICUBIC, box))
+            if some_tiles is None:
+                finer.add(window, network(piece), replaces=1)
+                counted[window.core] = True
+                continue
+            tiles, cells = _tiles(needs, window, (size[1] // multiple, size[0] // multiple))
+            if tiles.any():
+                finer.add(window, some_tiles(piece, tiles), replaces=1, where=cells)
+                counted[window.core] = cells
     return counted
+
+
+def _tiles(needs: _Needs, window: Window, grid: tuple[int, int]) -> tuple[Mask, Mask]:
+    """Which of a block's tiles deserve a look, and the cells of its core that lie in those."""
+    numbers = nearest(np.arange(math.prod(grid)).reshape(grid), window.steps[::-1])
+    numbers = numbers[tuple(slice(x.core.start - x.start, x.core.stop - x.start) for x in window)]
+    # Where nobody is seen clearly, as from a drone, the empty tiles may hold people too.
+    all_small = needs.clear[window.core].sum() < _FEWEST_CLEAR
+    people = (needs.small[window.core] + all_small) * needs.wanted[window.core]
+    chosen = np.bincount(numbers.ravel(), people.ravel(), math.prod(grid)) >= _FEWEST_IN_A_TILE
+    return chosen.reshape(grid), chosen[numbers]
 
 
 def _has_fine_detail(grey: Image.Image) -> bool:

@@ -132,7 +132,7 @@ class Batch:
             return []
         from roughcount.outputs.time_chart import TimeChart
 
-        chart = TimeChart(self.recorder.settings.every)
+        chart = TimeChart(self.recorder.settings.every, self.recorder.settings.start)
         stack.callback(lambda: write_text(target, chart.svg()) if chart else None)
         return [chart.add]
 
