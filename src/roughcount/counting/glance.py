@@ -10,8 +10,8 @@ from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.slicer import WHOLE, Stitcher, nearest
 
-# In the pixels of the glance.
-_SMALL_HEAD = 14.0
+# In the pixels of the glance. Larger heads gain nothing from a second look.
+_SMALL_HEAD = 24.0
 _FEWEST_PEOPLE = 1.0
 
 
