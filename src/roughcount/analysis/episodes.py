@@ -41,6 +41,9 @@ class Alert:
     replayed: bool = False
     """It was worked out afterwards, for a limit that was not set at the time."""
 
+    def overlaps(self, other: "Alert") -> bool:
+        return self.began < other.ended and other.began < self.ended
+
 
 @dataclass(frozen=True)
 class Outage:
@@ -121,6 +124,8 @@ def _passed_at(series: Series, figures: Figures, threshold: float, row: int, ear
 def replayed(series: Series, name: str, limit: Limit, hold: float) -> list[Alert]:
     """The alerts that this limit would have raised."""
     rows, values, _, _ = series.figures(name, limit.per_m2)
+    if not len(rows):
+        return []
     times, ends = series.times[rows], (series.times + series.seconds)[rows]
     after_gap = np.append(True, np.abs(times[1:] - ends[:-1]) > _TOUCHING)
     alarm, events = Alarm(name, limit, hold), []

@@ -22,6 +22,9 @@ class Peak(NamedTuple):
     low: float = math.nan
     high: float = math.nan
 
+    def figure(self) -> tuple[float, float, float]:
+        return self.value, self.low, self.high
+
 
 class Sums(NamedTuple):
     """A figure and the ends of its range, each times the `seconds` for which it stood."""

@@ -36,28 +36,35 @@ def share(part: float) -> str:
     return "<1%" if 0 < part < 0.005 else ">99%" if 0.995 <= part < 0.9999 else f"{part:.0%}"
 
 
-def summary_cells(periods: Sequence[Period], by: str) -> list[Sequence[str]]:
-    """Headings and rows, without the columns that nothing was measured for."""
+def measure_cells(period: Period) -> dict[str, str]:
+    """By their headings. What was not measured is a dash."""
 
     def shown(value: float | None, form: str) -> str:
         return "-" if value is None else format(value, form)
 
+    return {
+        "Mean": shown(period.mean, ",.1f"),
+        "Peak": shown(period.peak, ",.0f"),
+        "Mean/m²": shown(period.per_m2, ".2f"),
+        "Peak/m²": shown(period.peak_per_m2, ".2f"),
+        "At": f"{period.peak_time:%H:%M:%S}" if period.peak_time else "-",
+        "Limit": period.limit or "-",
+        "Over limit": duration(period.seconds_over),
+        "Over level 2": duration(period.seconds_over_2),
+        "In": shown(period.entered, ",.0f"),
+        "Out": shown(period.left, ",.0f"),
+        "Seen": share(period.seen),
+    }
+
+
+def summary_cells(periods: Sequence[Period], by: str) -> list[Sequence[str]]:
+    """Headings and rows, without the columns that nothing was measured for."""
     rows = [
         {
             "Camera": printable(each.camera),
             "Zone": printable(each.zone),
             by.title(): f"{each.start:%a %Y-%m-%d}" + f" {each.start:%H:%M %Z}" * (by != "day"),
-            "Mean": shown(each.mean, ",.1f"),
-            "Peak": shown(each.peak, ",.0f"),
-            "Mean/m²": shown(each.per_m2, ".2f"),
-            "Peak/m²": shown(each.peak_per_m2, ".2f"),
-            "At": f"{each.peak_time:%H:%M:%S}" if each.peak_time else "-",
-            "Limit": each.limit or "-",
-            "Over limit": duration(each.seconds_over),
-            "Over level 2": duration(each.seconds_over_2),
-            "In": shown(each.entered, ",.0f"),
-            "Out": shown(each.left, ",.0f"),
-            "Seen": share(each.seen),
+            **measure_cells(each),
         }
         for each in periods
     ]

@@ -223,7 +223,7 @@ class Summary:
                 raised, unseen = self._episodes(camera, source, account)
                 alerts += raised
                 outages += unseen
-        once = {(x.name, x.level, x.raised): x for x in sorted(alerts, key=lambda x: x.length)}
+        once = {(x.name, x.threshold, x.raised): x for x in sorted(alerts, key=lambda x: x.length)}
         inside = (x for x in once.values() if x.began < end and (x.cleared or x.ended) > start)
         account.alerts = sorted(inside, key=lambda each: (each.began, each.level or 0))
         account.outages = _outages_within(outages, covered, start, end)
@@ -248,7 +248,12 @@ class Summary:
                         account.add_run(run, history.picture(after))
         hold = account.runs[-1]["hold"] if account.runs else Settings.hold
         for name, limit in self._limits.items():
-            alerts += replayed(source.rows, name, limit, hold) if len(source.rows.times) else []
+            real = [x for x in alerts if (x.name, x.per_m2) == (name, limit.per_m2)]
+            alerts += [
+                each
+                for each in replayed(source.rows, name, limit, hold)
+                if not any(x.threshold == each.threshold and x.overlaps(each) for x in real)
+            ]
         return alerts, outages
 
 

@@ -1,10 +1,12 @@
 """What a camera's report says of its model, its settings and how its figures were made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from roughcount.analysis.alarms import CLEAR_SHARE
-from roughcount.core.limits import PEAK, WHOLE_PICTURE, plain
+from roughcount.core.limits import PEAK, WHOLE_PICTURE, plain, read_limits
 from roughcount.outputs.reports.account import Account
+from roughcount.outputs.reports.event_tables import Times, title
 from roughcount.outputs.summary_rows import share
 
 _CAUTIONS = {
@@ -13,7 +15,7 @@ _CAUTIONS = {
 }
 
 
-def settings_text(account: Account) -> Iterator[str]:
+def settings_text(account: Account, times: Times) -> Iterator[str]:
     """Sentences on this camera."""
     labels, runs = account.whole.labels, account.runs
     models = {name: rows for (kind, name), rows in labels.items() if kind == "model"}
@@ -33,6 +35,11 @@ def settings_text(account: Account) -> Iterator[str]:
         yield f"{rows:,} pictures were counted, one every {float(f'{seen.seen / rows:.2g}'):g} s."
     if holds := list(dict.fromkeys(plain(run["hold"]) for run in runs if run["limits"])):
         yield f"An alarm waited for {' or '.join(holds)} s."
+    for before, run in pairwise(runs):
+        old, new = read_limits(before["limits"]), read_limits(run["limits"])
+        for name in (name for name in old | new if old.get(name) != new.get(name)):
+            change = f"from {old.get(name, 'none')} to {new.get(name, 'none')}"
+            yield f"At {times(run['since'])} the limit of “{title(name, account)}” went {change}."
     for (kind, name), number in labels.items():
         if kind == "caution" and rows:
             yield f"Of the pictures, {share(number / rows)} {_CAUTIONS.get(name, name)}."
@@ -48,7 +55,7 @@ def settings_text(account: Account) -> Iterator[str]:
         )
 
 
-def method_text(accounts: list[Account]) -> Iterator[str]:
+def method_text(accounts: Sequence[Account]) -> Iterator[str]:
     """Paragraphs on all the cameras."""
     tallies = [pair for each in accounts for pair in each.whole.tallies.items()]
     yield (

@@ -68,7 +68,7 @@ def line_chart(account: Account, name: str) -> tuple[str, int]:
     first, last, entered, left = np.array(found, float).reshape(-1, 4).T
 
     def draw(figure: Figure) -> None:
-        axes = _time_axes(figure, account, "Out            In", lines=True)
+        axes = _time_axes(figure, account, "← Out · In →", lines=True)
         for people, colour in ((entered, FIGURE), (-left, OUT)):
             widths = 0.86 * (last - first) / 86_400
             axes.bar(
