@@ -46,7 +46,8 @@ class Quantiles(_Calibrated):
         count, sides = float(prediction.map.sum()), np.zeros(2)
         doubt = np.zeros((2, *prediction.map.shape), np.float32)
         for name, each in predictors(prediction, self.unfamiliarity(prediction.features)).items():
-            people = each.value * np.array([self.fewer.get(name, 0), self.more.get(name, 0)])
+            weights = np.array([self.fewer.get(name, 0), self.more.get(name, 0)])
+            people = each.value(prediction.pictures) * weights
             sides += people
             doubt += people[:, None, None] * (each.cells / (each.cells.sum() + 1e-12))
         fewer, more = (sides / (count + 1)).tolist()

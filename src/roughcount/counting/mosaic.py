@@ -123,5 +123,6 @@ class _Whole:
         return replace(
             whole,
             features=np.average(self._features, axis=0, weights=counts + 1e-9).astype(np.float32),
+            pictures=max(1.0, np.sqrt(counts).sum() ** 2 / (counts.sum() + 1e-9)),
             marks=np.concatenate([each[:n] for each, n in zip(self._marks, kept, strict=True)]),
         )

@@ -29,6 +29,8 @@ class Prediction:
     """What a tiled encoder made of the tiles and of the overview, for a second look to reuse."""
     marks: NDArray[np.float64] | None = None
     """Given only if the map has become too coarse to read them from."""
+    pictures: float = 1.0
+    """For a mosaic, how many equally full pictures its count amounts to."""
 
     @classmethod
     def of(

@@ -20,9 +20,9 @@ class Predictor(NamedTuple):
     cells: Floats
     power: float = 1.0
 
-    @property
-    def value(self) -> float:
-        return float(self.cells.sum(dtype=np.float64) ** self.power)
+    def value(self, pictures: float = 1.0) -> float:
+        """The `pictures` of one mosaic err alike, so their errors add up and do not cancel."""
+        return pictures * float((self.cells.sum(dtype=np.float64) / pictures) ** self.power)
 
 
 def small_people(prediction: Prediction, head: float = _SMALL_HEAD) -> Floats:
