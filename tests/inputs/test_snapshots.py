@@ -130,6 +130,12 @@ def test_a_snapshot_that_fails_is_one_gap_with_its_reason(monkeypatch, caplog, f
     assert not [each for each in caplog.records if each.name == "httpx"]
 
 
+def test_a_connection_that_is_dropped_between_polls_is_no_gap():
+    pages = iter([answer(PICTURE), lambda request: None, answer(jpeg(50))])
+    with Site({"/": lambda request: next(pages)(request)}) as site, connect(signed(site)) as camera:
+        assert [count_in(*camera.frames()) for _ in range(2)] == [30, 50]
+
+
 def test_a_snapshot_that_trickles_is_given_up(monkeypatch):
     monkeypatch.setattr(web, "_MOST_SECONDS", 0.1)
     page = answer(endless(b"\x89PNG" * 200))

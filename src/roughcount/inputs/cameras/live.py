@@ -170,9 +170,8 @@ class _Reader(threading.Thread):
                 self.stopped.wait(wait)
             except InputError as error:
                 reason = error.reason if isinstance(error, Unreadable) else str(error)
-                self._report(
-                    "the stream was lost" if worked and not _is_snapshot(video) else reason
-                )
+                streamed = worked and not _is_snapshot(video)
+                self._report(f"the stream was lost: {reason}" if streamed else reason)
             self.stopped.wait(pause)
             pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
 

@@ -4,7 +4,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -19,6 +19,7 @@ MOST_BYTES = 128 * 10**6
 _MOST_SECONDS = 30
 _TIMEOUT = httpx.Timeout(20, connect=8)
 _MOST_REDIRECTS = 10
+_DROPPED = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
 # The digests that httpx knows. A challenge that names none means MD5.
 _KNOWN_DIGEST = re.compile(
     r'digest (?!.*algorithm="?(?!(MD5|SHA|SHA-256|SHA-512)(-sess)?"?\s*(,|$))\w)', re.IGNORECASE
@@ -37,7 +38,7 @@ class WebClient:
         self._has_login = bool(url.userinfo)
         self._basic = httpx.BasicAuth(url.username, url.password)
         self._digest = httpx.DigestAuth(url.username, url.password)
-        self._wants_basic = False
+        self._wants_basic = self._has_asked = False
 
     def close(self) -> None:
         self._client.close()
@@ -69,12 +70,12 @@ class WebClient:
         """httpx would answer the challenge of any server that a redirect leads to."""
         request = self._client.build_request("GET", url, headers=headers)
         if not (self._has_login and self._is_home(url)):
-            return send(self._client, request)
+            return self._send(request)
         # Each flow signs the request in place. The digest's does once it has seen a challenge.
         next(digest := self._digest.auth_flow(request))
         if self._wants_basic:
             next(self._basic.auth_flow(request))
-        response = send(self._client, request)
+        response = self._send(request)
         if response.status_code != 401:
             return response
         # Read to its end, since some cameras take the login only on the same connection.
@@ -93,6 +94,13 @@ class WebClient:
         else:
             self._wants_basic = True
             next(self._basic.auth_flow(request))
+        return self._send(request)
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        reused, self._has_asked = self._has_asked, True
+        # A camera may close a kept connection just as it is used again.
+        with suppress(*_DROPPED if reused else ()):
+            return send(self._client, request)
         return send(self._client, request)
 
     def _is_home(self, url: httpx.URL) -> bool:

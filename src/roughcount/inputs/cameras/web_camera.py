@@ -25,7 +25,7 @@ _PHOTO = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8|BM|RIFF.{4}WEBP|II\*\0|MM\0\*|.{4}ftyp(avif|heic|mif1)", re.DOTALL
 )
 _PART = re.compile(rb"\s*(--|content-(type|length):)", re.IGNORECASE)
-_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*[<\[{](?!.*<?MPD\b)", re.DOTALL)
+_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*[<\[{]")
 # Not a stuffed byte, a restart or padding, which all lie within the picture's data.
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xd8-\xfe])")
 _PASSWORD = re.compile(r"[?&;]\w*(pass|pwd)\w*=", re.IGNORECASE)

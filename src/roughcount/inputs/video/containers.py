@@ -116,8 +116,6 @@ def _open(source: Path | str, ca_file: Path | None, answer: "Answer | None") -> 
 def _from_web(address: str, answer: "Answer") -> InputContainer:
     from roughcount.inputs.cameras.web_video import Fetcher, is_playlist
 
-    if b"<MPD" in answer.start() and answer.url.startswith("https"):
-        raise Unreadable(address, "the segments of MPEG-DASH cannot be verified; give HLS or RTSP")
     playlist = is_playlist(answer)
     if answer.sized and not playlist:
         # A finished file, in which FFmpeg needs to seek.
