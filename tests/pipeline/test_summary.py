@@ -1,5 +1,7 @@
 import csv
 import json
+import math
+import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -126,3 +128,64 @@ def test_snapshots_from_count_to_a_report(ink_model, tmp_path):
     ]
     report = (tmp_path / "a.html").read_text()
     assert report.count("<svg") == 2 and "<b>" not in report
+
+
+SAVED = {
+    "semicolons": lambda rows: "\r\n".join(";".join(x) for x in rows).encode("utf-8-sig"),
+    "decimal commas": lambda rows: "\n".join(
+        ";".join(re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell) for cell in x) for x in rows
+    ).encode("cp1252"),
+    "unicode text": lambda rows: "\n".join("\t".join(x) for x in rows).encode("utf-16"),
+    "capitals": lambda rows: "\n".join(
+        ",".join(x) for x in [[cell.title() for cell in rows[0]], *rows[1:]]
+    ).encode(),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_a_csv_that_a_spreadsheet_saved_reads_the_same(tmp_path, saved):
+    rows = [["path", "clock", "count", "Süd.count", "Süd.per_m2", "classes.pup.count", "events"]]
+    for minute, count in enumerate([12.5, 40.25, 7.125]):
+        clock, event = NOON + timedelta(minutes=minute), "Süd above 1.5 per m² (now 2.01)"
+        rows.append(["hall/a.jpg", clock.isoformat(), *map(str, [count, count / 2, count / 20, 1])])
+        rows[-1].append(event * (minute == 1))
+    (clean := tmp_path / "a.csv").write_text("\n".join(",".join(x) for x in rows), "utf-8")
+    (other := tmp_path / "b.csv").write_bytes(SAVED[saved](rows))
+    expected, found = (Summary([x], {}, None, Progress()).periods("hour") for x in (clean, other))
+    assert found == expected and [each.zone for each in found] == ["total", "Süd"]
+    assert (found[1].peak_per_m2, found[1].limit, found[1].seconds_over) == (2.0125, "1.5 per m²", 60)
+
+
+def test_a_count_that_is_no_number_is_a_gap(summarise):
+    counts = [10, math.nan, math.inf, 20]
+    [hour] = summarise([row(NOON + timedelta(minutes=n), x) for n, x in enumerate(counts)])
+    assert (hour.mean, hour.peak, hour.seen) == (15, 20, 2 / 60)
+
+
+def test_a_stream_that_is_counted_late_is_still_seen(summarise):
+    seconds = [*range(30), *range(30, 121, 10)]
+    stream = {"path": "rtsp://camera/", "live": True}
+    rows = [row(NOON + timedelta(seconds=at), 5, time=at, **stream) for at in seconds]
+    assert [each.seen for each in summarise(rows, "minute")[:2]] == [1, 1]
+
+
+def test_each_run_in_a_file_keeps_its_own_limit(summarise):
+    def run_of(minute, limit):
+        event = [{"zone": "total", "state": "above", "limit": limit}]
+        for at, count in enumerate([30, 30, 60, 60]):
+            clock = NOON + timedelta(minutes=minute, seconds=15 * at)
+            yield row(clock, count, time=15 * at, events=event * (at == 3))
+
+    found = summarise([*run_of(0, 20), *run_of(1, 50)], "minute")
+    assert [(each.limit, each.seconds_over) for each in found] == [("20", 60), ("50", 30)]
+
+
+def test_the_same_rows_in_two_files_are_taken_once(tmp_path):
+    def at(minute):
+        clock, lines = NOON + timedelta(minutes=minute), {"door": {"in": minute, "out": 0}}
+        return json.dumps(row(clock, 5, time=60 * minute, lines=lines))
+
+    for name, minutes in (("a", 30), ("b", 20)):
+        (tmp_path / name).write_text("\n".join(map(at, range(minutes))))
+    _, door = Summary(sorted(tmp_path.iterdir()), {}, None, Progress()).periods("hour")
+    assert (door.entered, door.seen) == (29, 0.5)

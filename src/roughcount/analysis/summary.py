@@ -2,12 +2,13 @@
 
 import math
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import groupby, pairwise
 
-from roughcount.analysis.tallies import QUARTER, Slot, Tally, merged
+from roughcount.analysis.tallies import QUARTER, Slot, Tally
 from roughcount.core.limits import PEAK, WHOLE_PICTURE
 
 _DAY = 86_400
@@ -50,10 +51,12 @@ def names_in(slots: Iterable[Slot]) -> list[str]:
 def periods(camera: str, slots: Sequence[Slot], by: str, clock: Clock) -> list[Period]:
     """By "minute", "hour" or "day", from slots of no more than that one's step."""
     step, names = STEPS[by], names_in(slots)
-    found = {int(slot.start): slot for slot in merged(slots, step)}
+    found = defaultdict(list)
+    for slot in sorted(slots, key=lambda each: each.first):
+        found[int(slot.start)].append(slot.tallies)
     rows: dict[str, list[Period]] = {name: [] for name in names}
-    for starts in _spans(list(found), by, clock):
-        inside, start = [found[each].tallies for each in starts if each in found], clock(starts[0])
+    for starts in _spans(sorted(found), by, clock):
+        inside, start = [x for each in starts for x in found.get(each, ())], clock(starts[0])
         for name in names:
             tally = Tally()
             for tallies in inside:

@@ -72,15 +72,20 @@ class Tally:
 
     def add(self, other: "Tally") -> None:
         """Add what came later."""
-        for name in ("seen", "seconds_over", "seconds_over_2", "entered", "left"):
-            if (value := getattr(other, name)) is not None:
-                setattr(self, name, (getattr(self, name) or 0.0) + value)
+        self.seen += other.seen
+        self.seconds_over = _sum(self.seconds_over, other.seconds_over)
+        self.seconds_over_2 = _sum(self.seconds_over_2, other.seconds_over_2)
+        self.entered, self.left = _sum(self.entered, other.entered), _sum(self.left, other.left)
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.count = other.count.plus(self.count) if other.count else self.count
         self.per_m2 = other.per_m2.plus(self.per_m2) if other.per_m2 else self.per_m2
         self.area_m2 = other.area_m2 or self.area_m2
         if other.limits != self.limits:
             self.limits = (*(x for x in self.limits if x not in other.limits), *other.limits)
+
+
+def _sum(one: float | None, other: float | None) -> float | None:
+    return one if other is None else other if one is None else one + other
 
 
 @dataclass
@@ -100,7 +105,7 @@ class Slot:
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.labels.update(other.labels)
         for name, tally in other.tallies.items():
-            self.tallies.setdefault(name, Tally()).add(tally)
+            self.tallies[name].add(tally)
 
 
 def merged(slots: Iterable[Slot], step: float = math.inf, ahead: float = 0) -> list[Slot]:

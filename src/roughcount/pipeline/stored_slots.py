@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import astuple
 from typing import Any
 
 from roughcount.analysis.tallies import QUARTER, Peak, Slot, Sums, Tally
@@ -10,7 +11,7 @@ from roughcount.core.limits import WHOLE_PICTURE, Limit
 
 def slot_json(slot: Slot) -> dict[str, Any]:
     def tally_json(tally: Tally) -> dict[str, Any]:
-        fields = vars(tally) | {"limits": [each.written() for each in tally.limits] or None}
+        fields = vars(tally) | {"limits": [astuple(each) for each in tally.limits] or None}
         return {name: plain(x) for name, x in fields.items() if plain(x) is not None}
 
     return {
@@ -40,7 +41,7 @@ def slot_from(start: int, content: dict[str, Any]) -> Slot:
     slot.labels = Counter({(kind, name): rows for kind, name, rows in content["labels"]})
     for name, fields in content["tallies"].items():
         tally = slot.tallies[name] = Tally(**fields)
-        tally.limits = tuple(map(Limit.of, fields.get("limits", ())))
+        tally.limits = tuple(Limit(tuple(x), per_m2) for x, per_m2 in fields.get("limits", ()))
         for measure in fields.keys() & {"count", "per_m2"}:
             seconds, _, *sums = (math.nan if x is None else x for x in fields[measure])
             setattr(tally, measure, Sums(seconds, peak_from(fields[measure][1]), *sums))

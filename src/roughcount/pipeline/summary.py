@@ -39,6 +39,9 @@ class _Source:
     store: Path | None = None
     all_rows: bool = True
 
+    def slots(self, step: int) -> list[Slot]:
+        return [*self.quarters, *slots_of(self.rows, step)]
+
 
 class Summary:
     """`limits` replace those that the results name, and `zone` the clock that they are on.
@@ -182,11 +185,11 @@ class Summary:
 
     def _slots(self, camera: str, step: int) -> list[Slot]:
         """Of two sources that saw the same time, as a store and its backup do, the fuller."""
+        found = [source.slots(step) for source in self._sources[camera]]
+        if len(found) == 1:
+            return found[0]
         taken: dict[float, list[Slot]] = defaultdict(list)
-        slots = []
-        for source in self._sources[camera]:
-            own = merged([*source.quarters, *slots_of(source.rows, step)], step)
-            slots += own
+        slots = [slot for own in found for slot in merged(own, step)]
         for slot in sorted(slots, key=lambda each: each.first - each.last):
             if all(
                 min(x.last, slot.last) - max(x.first, slot.first) < 1 for x in taken[slot.start]
@@ -205,21 +208,20 @@ class Summary:
 
     def _account(self, camera: str, by: str, scene: Scene | None) -> Account:
         quarters = self._slots(camera, QUARTER)
-        [whole], clock = merged(quarters), clock_of(quarters, self._zone)
         since, until = self._window
-        start = since if since > -math.inf else whole.first
-        end = until if until < math.inf else whole.last
+        start = since if since > -math.inf else min(each.first for each in quarters)
+        end = until if until < math.inf else max(each.last for each in quarters)
         fitting = (each for each in _CHART_STEPS if (end - start) / each <= _MOST_CHART_SLOTS)
         if (step := next(fitting, _CHART_STEPS[-1])) < QUARTER:
             self._read_all_rows(camera)
-        account = Account(camera, clock, start, end, whole, self._periods(camera, by))
-        account.slots = merged(self._slots(camera, step) if step < QUARTER else quarters, step)
-        account.step = step
-        account.hours = periods(camera, quarters, "hour", clock)
+        slots = merged(self._slots(camera, step) if step < QUARTER else quarters, step)
+        [whole], clock = merged(slots), clock_of(quarters, self._zone)
+        account = Account(camera, clock, start, end, whole, self._periods(camera, by), slots, step)
+        account.hours = account.periods if by == "hour" else self._periods(camera, "hour")
         alerts, outages, covered = [], [], [(-math.inf, start), (end, math.inf)]
         for source in self._sources[camera]:
-            if own := merged([*source.quarters, *slots_of(source.rows, QUARTER)]):
-                covered.append((own[0].first, own[0].last))
+            if own := source.slots(QUARTER):
+                covered.append((min(x.first for x in own), max(x.last for x in own)))
                 raised, unseen = self._episodes(camera, source, account)
                 alerts += raised
                 outages += unseen

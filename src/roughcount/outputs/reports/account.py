@@ -26,10 +26,10 @@ class Account:
     whole: Slot
     """The sums of all that time."""
     periods: list[Period]
-    hours: list[Period] = field(default_factory=list)
-    slots: list[Slot] = field(default_factory=list)
+    slots: list[Slot]
     """Of `step` seconds, which is as fine as a chart can show."""
-    step: int = 1
+    step: int
+    hours: list[Period] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)

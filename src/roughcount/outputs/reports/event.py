@@ -33,7 +33,7 @@ figure .scene { width: auto; max-height: 26rem }
   body { font-size: 1rem; margin: 0; padding: 0 }
   h2, h3, h4, h2 + p, .key { break-after: avoid } tr { break-inside: avoid }
   section + section { break-before: page } details:not([open]) { display: none }
-  .table { overflow: visible } th, td { padding: .2rem .35rem }
+  table { font-size: .8rem } .table { overflow: visible } th, td { padding: .2rem .35rem }
 }
 </style>"""
 

@@ -72,7 +72,7 @@ def zones_table(account: Account, names: list[str], per_m2: bool, times: Times) 
         area = tally.area_m2 if per_m2 else None
         return {
             "Zone": title(name, account),
-            "Area": f"{area:,.{int(area < 100)}f} m²" if area else "-",
+            "m²": f"{area:,.{int(area < 100)}f}" if area else "-",
             "Mean (90% range)": _figure(*sums.mean(), per_m2),
             "Highest (90% range)": _figure(*sums.peak.figure(), per_m2),
             "At": times(sums.peak.time),

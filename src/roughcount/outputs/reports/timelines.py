@@ -54,7 +54,7 @@ def figure_chart(account: Account, name: str, per_m2: bool) -> str:
         # A line at zero that hid under the axis would look like a gap.
         axes.set_ylim(-0.03 * top, top)
 
-    return svg(draw, _WIDTH, 210)
+    return svg(draw, _WIDTH, 195)
 
 
 def line_chart(account: Account, name: str) -> tuple[str, int]:
@@ -85,7 +85,7 @@ def line_chart(account: Account, name: str) -> tuple[str, int]:
         axes.yaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, symmetric=True))
         axes.yaxis.set_major_formatter(lambda people, _: f"{abs(people):,.0f}")
 
-    return svg(draw, _WIDTH, 210), step
+    return svg(draw, _WIDTH, 195), step
 
 
 def week_chart(hours: Sequence[Period]) -> str:
@@ -127,11 +127,12 @@ def _levels(account: Account, tallies: list[Tally], per_m2: bool) -> tuple[Float
 def _time_axes(figure: Figure, account: Account, label: str, lines: bool = False) -> Axes:
     # Fixed margins put the same moment in the same place in each of a camera's charts.
     figure.set_layout_engine("none")
-    axes = figure.add_axes((0.07, 0.2, 0.885, 0.77))
+    axes = figure.add_axes((0.07, 0.13, 0.885, 0.84))
     unseen = [(x.start, x.end) for x in account.outages if lines or not x.lines_only]
     _spans(axes, unseen, facecolor=UNSEEN, zorder=2.5 if not lines else 0.8)
     axes.set(ylabel=label, xlim=tuple(_days(np.array([account.start, account.end]))))
     clock_axis(axes, account.clock(account.end).tzinfo)
+    axes.xaxis.offsetText.set_visible(False)  # The report's heading has the dates.
     return axes
 
 
