@@ -62,7 +62,9 @@ def report_of(*results, limits=None, **more):
 
 
 @pytest.mark.parametrize("source", ["store", "rows", "store and its backup"])
-def test_every_alert_and_outage_is_listed_with_the_limit_of_its_time(evening, drawn, tmp_path, source):
+def test_every_alert_and_outage_is_listed_with_the_limit_of_its_time(
+    evening, drawn, tmp_path, source
+):
     with Store(evening, read_only=True) as store:
         (tmp_path / "rows").write_text("\n".join(map(json.dumps, store.records("stage"))))
     results = {"store": [evening], "rows": [tmp_path / "rows"]}

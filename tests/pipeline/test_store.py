@@ -15,8 +15,8 @@ from roughcount.core.georeference import Georeference
 from roughcount.core.interval import Interval
 from roughcount.errors import InputError
 from roughcount.pipeline import store as stores
-from roughcount.pipeline.store import Store
 from roughcount.pipeline.history import watched_cameras
+from roughcount.pipeline.store import Store
 from roughcount.pipeline.summary import Summary
 from roughcount.progress import Progress
 
@@ -94,7 +94,10 @@ def write_version_3(path, monkeypatch, minutes):
             event = json.dumps(above | {"text": text})
             database.execute("INSERT INTO events VALUES (NULL, 1, ?, ?)", [start, event])
         for row, minute in enumerate(minutes):
-            clock, figures = EVENING + timedelta(minutes=minute), {"count": 45, "low": 4, "high": 50}
+            clock, figures = (
+                EVENING + timedelta(minutes=minute),
+                {"count": 45, "low": 4, "high": 50},
+            )
             record = {"path": "stage", "time": 60 * row, "clock": clock.isoformat(), **figures}
             record |= {"zones": {"pit": figures}, "events": [above] * (row == 1)}
             values = clock.timestamp(), json.dumps(record)

@@ -153,7 +153,11 @@ def test_a_csv_that_a_spreadsheet_saved_reads_the_same(tmp_path, saved):
     (other := tmp_path / "b.csv").write_bytes(SAVED[saved](rows))
     expected, found = (Summary([x], {}, None, Progress()).periods("hour") for x in (clean, other))
     assert found == expected and [each.zone for each in found] == ["total", "Süd"]
-    assert (found[1].peak_per_m2, found[1].limit, found[1].seconds_over) == (2.0125, "1.5 per m²", 60)
+    assert (found[1].peak_per_m2, found[1].limit, found[1].seconds_over) == (
+        2.0125,
+        "1.5 per m²",
+        60,
+    )
 
 
 def test_a_count_that_is_no_number_is_a_gap(summarise):

@@ -79,7 +79,7 @@ def test_a_kill_loses_no_row_and_no_event_and_repeats_no_alarm(site, free_port, 
             wait_for(lambda: "clear" in states(hook.events))
             process.terminate()
             messages = process.communicate(timeout=60)[1]
-    assert process.returncode == 0 and "gate: left back below 8" in messages
+    assert process.returncode == 0 and "gate: left back below 2 per m²" in messages
     assert stored(file)[: len(before)] == before
     assert states(hook.events)[:3] == ["above", "frozen", "back"]
     assert states(hook.events).count("above") == 1
@@ -117,7 +117,6 @@ def test_a_snapshot_address_is_polled_and_pictures_are_kept_on_request(site, tmp
         tables = f"pictures = 'kept'\n[webhook]\nurl = '{hook.address}'"
         file = site(tables, gate=f"{camera.address}/now.jpg")
         with watching(file):
-            # An event that is refused for good does not hold up the next.
             wait_for(lambda: len(stored(file)) >= 3 and hook.attempts >= 2)
     assert stored(file)[-1]["count"] == pytest.approx(20, abs=2)
     assert list((tmp_path / "kept").glob("gate-*.jpg"))

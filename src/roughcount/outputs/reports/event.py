@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from itertools import groupby
 
+from roughcount.analysis.episodes import Outage
 from roughcount.analysis.summary import names_in
 from roughcount.core.limits import WHOLE_PICTURE
 from roughcount.outputs.reports import event_tables as tables
@@ -17,6 +18,7 @@ from roughcount.outputs.reports.scene import scene_svg
 _DAY = 86_400
 _MOST_CHARTS = 12
 _MOST_OPEN_ROWS = 300
+_MOST_OPEN_OUTAGES = 50
 _UNITS = (("week", 7 * _DAY), ("day", _DAY), ("hour", 3600), ("minute", 60), ("second", 1))
 _STYLE = """<style>
 h2 { margin-bottom: 0; overflow-wrap: anywhere } h1 + p, h2 + p { margin-top: .2rem }
@@ -74,10 +76,20 @@ def _camera(account: Account) -> Iterator[str]:
         yield "<h3>Alerts</h3>" + tables.alerts_table(account, times)
     if any(each.replayed for each in account.alerts):
         yield _quiet("* Worked out afterwards, for a limit that was given to this report.")
-    yield "<h3>Outages</h3>" + tables.outages_table(account, times)
+    yield "<h3>Outages</h3>" + _outages(account.outages, times)
     if measured:
         yield from _charts(account, measured, lines)
     yield f"<h3>Model and settings</h3><p>{text(' '.join(settings_text(account, times)))}</p>"
+
+
+def _outages(outages: list[Outage], times: Times) -> str:
+    every = tables.outages_table(outages, times)
+    if len(outages) <= _MOST_OPEN_OUTAGES:
+        return every
+    longest = sorted(outages, key=lambda each: each.start - each.end)[:_MOST_OPEN_OUTAGES]
+    listed = tables.outages_table(sorted(longest, key=lambda each: each.start), times)
+    note = _quiet(f"The {len(longest)} longest of {len(outages):,}.")
+    return f"{note}{listed}<details><summary>All of them</summary>{every}</details>"
 
 
 def _charts(account: Account, measured: list[str], lines: list[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta, timezone
 from math import isnan
 
-from roughcount.analysis.episodes import Alert
+from roughcount.analysis.episodes import Alert, Outage
 from roughcount.analysis.summary import Clock, Period
 from roughcount.analysis.tallies import Tally
 from roughcount.core.limits import PEAK, WHOLE_PICTURE, Limit
@@ -111,7 +111,7 @@ def alerts_table(account: Account, times: Times) -> str:
     return _table(map(row, account.alerts))
 
 
-def outages_table(account: Account, times: Times) -> str:
+def outages_table(outages: Iterable[Outage], times: Times) -> str:
     return _table(
         {
             "Cause": each.cause or "No usable picture",
@@ -119,7 +119,7 @@ def outages_table(account: Account, times: Times) -> str:
             "Until": times(each.end, each.start),
             "Length": duration(each.end - each.start),
         }
-        for each in account.outages
+        for each in outages
     )
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from math import isnan
 
 from roughcount.analysis.alarms import CLEAR_SHARE
+from roughcount.analysis.tallies import Tally
 from roughcount.core.limits import PEAK, WHOLE_PICTURE, plain, read_limits
 from roughcount.outputs.reports.account import Account
 from roughcount.outputs.reports.event_tables import Times, title
@@ -30,9 +32,11 @@ def settings_text(account: Account, times: Times) -> Iterator[str]:
         yield "The results do not name their model."
     if versions := list(dict.fromkeys(run["version"] for run in runs)):
         yield f"Watched with roughcount {' and '.join(versions)}."
-    seen = account.whole.tallies.get(WHOLE_PICTURE)
-    if (rows := sum(models.values())) and seen:
-        yield f"{rows:,} pictures were counted, one every {float(f'{seen.seen / rows:.2g}'):g} s."
+    rows, count = sum(models.values()), account.whole.tallies.get(WHOLE_PICTURE, Tally()).count
+    # Sums without a range are from a store of version 3, which did not count its pictures.
+    if rows and count and not isnan(count.low):
+        step = float(f"{count.seconds / rows:.2g}")
+        yield f"{rows:,} pictures were counted, one every {step:g} s."
     if holds := list(dict.fromkeys(plain(run["hold"]) for run in runs if run["limits"])):
         yield f"An alarm waited for {' or '.join(holds)} s."
     for before, run in pairwise(runs):
