@@ -14,6 +14,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from roughcount.analysis.timeline import Alarms, Timeline
 from roughcount.core.estimate import Estimate
 from roughcount.counting.model import Model
@@ -65,9 +68,10 @@ class Pipeline:
                 yield from self._videos(others := list(alike))
                 done += len(others)
 
-    def photo(self, source: PhotoSource) -> Estimate:
-        """Count one photo. A fault is raised."""
-        return self._count(source, *self._decode(source))
+    def photo(self, source: PhotoSource, wanted: NDArray[np.bool_] | None = None) -> Estimate:
+        """Count one photo, and zoom only into its `wanted` parts. A fault is raised."""
+        view, clock = self._decode(source)
+        return self._count(source, replace(view, wanted=wanted), clock)
 
     def one(self, item: Item) -> Rows:
         """The estimates of one photo, video or stream. A fault is raised."""
