@@ -27,6 +27,8 @@ def find_marks(count_map: CountMap) -> Points:
     """
     left, wanted = count_map.cells.astype(np.float64), round(float(count_map.sum()))
     marks = list(_take_crowded(left))
+    if np.count_nonzero(left) == np.count_nonzero(left == 1):  # It was made from marks.
+        marks += list(np.argwhere(left)[:, ::-1] + 0.5)
     for share in _SHARES:
         for reach in _REACHES:
             while len(marks) < wanted:
@@ -50,7 +52,7 @@ def distinct(count_map: CountMap, points: Points) -> NDArray[np.bool_]:
 
 
 def _take_crowded(left: NDArray[np.float64]) -> Points:
-    """Interval the whole people of each crowded cell evenly over it, and take them from `left`."""
+    """Spread the whole people of each crowded cell evenly over it, and take them from `left`."""
     rows, columns = np.nonzero(left >= _CROWDED)
     people = left[rows, columns].astype(int)
     left[rows, columns] -= people

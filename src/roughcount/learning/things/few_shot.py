@@ -1,0 +1,127 @@
+"""Fitting the head to a few exemplars. Nothing is known of the rest of their photo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roughcount.counting.prediction import Floats
+from roughcount.learning.things import head
+from roughcount.learning.things.regression import (
+    Cells,
+    Mark,
+    bells,
+    colour_tolerance,
+    distances,
+    regress,
+)
+from roughcount.learning.things.stage import Stage
+
+NOTHING = -1
+"""The layer of a mark on something that is not to be counted."""
+
+_CENTRES = 256
+_MOST_CELLS = 4000
+# How far a mark's word holds, as a share of its size and in cells at least.
+_RIM, _LEAST_RIM = 0.7, 1.6
+_UNLIKE_RIM, _LEAST_UNLIKE_RIM = 0.3, 0.8
+# So many of the surer finds become exemplars too, with this weight.
+_ADOPTED, _SURER, _ADOPTED_WEIGHT = 24, 0.3, 0.1
+_FIRST_THRESHOLD, _LOWEST_THRESHOLD = 0.25, 0.08
+_DOUBTFUL = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """A sheet after `head.describe`, and the marks on it."""
+
+    looks: Floats
+    colours: Floats
+    marks: Sequence[Mark] = ()
+
+
+def fit_few(sheets: Sequence[Described], extents: NDArray[np.float64]) -> tuple[Stage, float]:
+    """The head from `compare` on, and its doubt: how many peaks are borderline, for each thing.
+
+    `extents` is the width and height of each class's things, in cells.
+    """
+    random, layers = np.random.default_rng(0), range(len(extents))
+    tolerance = colour_tolerance([_colours(sheets, layer) for layer in layers])
+    peaks = head.find_peaks(extents)
+
+    def fitted(cells: Cells) -> tuple[Stage, list[Floats], list[float]]:
+        compare, (coefficients,) = regress([cells], tolerance, _CENTRES)
+        stage = compare + head.score(coefficients) + peaks
+        heights = [stage(each.looks[None], each.colours[None])[0][0] for each in sheets]
+        return stage, heights, [_threshold(_of_layer(heights, layer)) for layer in layers]
+
+    shown = Cells.joined([_cells(each, extents) for each in sheets])
+    shown = shown.only(random.permutation(len(shown.weights))[:_MOST_CELLS])
+    _, heights, thresholds = fitted(shown)
+    # A few exemplars show few of the ways in which things vary. What they find shows more.
+    adopted = Cells.joined(
+        [
+            _cells(replace(sheet, marks=marks), extents)
+            for sheet, own in zip(sheets, heights, strict=True)
+            for marks in [_surer(own, thresholds, extents, _ADOPTED // len(sheets) + 1)]
+        ]
+    )
+    adopted = replace(adopted, weights=_ADOPTED_WEIGHT * adopted.weights)
+    stage, heights, thresholds = fitted(Cells.joined([shown, adopted]))
+    ratios = np.concatenate([_of_layer(heights, layer) / thresholds[layer] for layer in layers])
+    borderline = (ratios > 1 / _DOUBTFUL) & (ratios < _DOUBTFUL)
+    return stage + head.count(thresholds), float(borderline.sum() / max(1, (ratios > 1).sum()))
+
+
+def _cells(sheet: Described, extents: NDArray[np.float64]) -> Cells:
+    """A thing gives its bell, and zeros out to its rim. Anything else gives zeros."""
+    shape, usual = sheet.looks.shape[:2], extents.min(axis=0)
+    known = np.zeros(shape, dtype=bool)
+    for mark in sheet.marks:
+        extent = np.array([mark.width, mark.height])
+        rim = np.maximum(_RIM * extent, _LEAST_RIM)
+        if mark.layer == NOTHING:
+            # A false mark may be right beside a true one. A large box means all that it holds.
+            rim = np.maximum(_UNLIKE_RIM * extent, (extent - usual) / 2).clip(_LEAST_UNLIKE_RIM)
+        block, far = distances(shape, mark._replace(width=rim[0], height=rim[1]), reach=1)
+        known[block] |= far <= 1
+    targets = bells(shape, len(extents), [x for x in sheet.marks if x.layer != NOTHING])[known]
+    weights = np.ones(len(targets), np.float32)
+    return Cells(sheet.looks[known], sheet.colours[known], targets.clip(max=1), weights)
+
+
+def _colours(sheets: Sequence[Described], layer: int) -> Floats:
+    colours = [
+        sheet.colours[*np.clip([mark.y, mark.x], 0, np.subtract(shape, 1)).astype(int)]
+        for sheet in sheets
+        for shape in [sheet.colours.shape[:2]]
+        for mark in sheet.marks
+        if mark.layer == layer
+    ]
+    return np.reshape(colours, (-1, 3))
+
+
+def _of_layer(heights: Sequence[Floats], layer: int) -> Floats:
+    return np.concatenate([each[layer][each[layer] > 0] for each in heights])
+
+
+def _threshold(heights: Floats) -> float:
+    """Half the median height of the peaks that pass it: halfway between a thing and nothing."""
+    threshold, before = _FIRST_THRESHOLD, 0.0
+    while threshold != before and (passed := heights[heights > threshold]).size:
+        threshold, before = max(float(np.median(passed)) / 2, _LOWEST_THRESHOLD), threshold
+    return threshold
+
+
+def _surer(
+    heights: Floats, thresholds: Sequence[float], extents: NDArray[np.float64], most: int
+) -> list[Mark]:
+    """Evenly through the higher peaks of each class."""
+    marks = []
+    for layer, (own, threshold) in enumerate(zip(heights, thresholds, strict=True)):
+        places = np.argwhere(own > threshold)
+        places = places[np.argsort(own[*places.T])][int(_SURER * len(places)) :]
+        for y, x in (places[:: len(places) // most + 1] + 0.5) / head.FINER:
+            marks.append(Mark(x, y, extents[layer, 0], extents[layer, 1], layer))
+    return marks
