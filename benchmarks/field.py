@@ -54,7 +54,8 @@ _DETR_CHOICES, _DETR_CROWDS = 25, 11
 
 def predictions(model: Model, chosen: list[Case]) -> Iterator[Prediction]:
     card = model.card
-    key = f"{card.checksums[GRAPH]}{card.preprocessing}{card.gain}{card.orientation}"
+    looking = card.preprocessing.model_dump(exclude_defaults=True)
+    key = f"{card.checksums[GRAPH]}{looking}{card.gain}{card.orientation}"
     folder = WORK / "seen" / hashlib.sha256(key.encode()).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
     for case in chosen:

@@ -12,7 +12,7 @@ MAY_IMPORT = {
     "analysis": {"core", "inputs", "counting"},
     "outputs": {"core", "inputs", "counting", "analysis"},
     "learning": {"core", "inputs", "counting", "analysis"},
-    "pipeline": {"core", "inputs", "counting", "analysis", "outputs"},
+    "pipeline": {"core", "inputs", "counting", "analysis", "outputs", "learning"},
     "project": {"core", "inputs", "counting", "analysis", "outputs", "pipeline", "learning"},
     "web": {"core", "inputs", "counting", "outputs", "pipeline", "project"},
 }

@@ -22,6 +22,7 @@ from roughcount.cli.options import (
 )
 
 _VIDEO = "Video and snapshots"
+_THINGS = "Other things than people"
 _LARGE = "Large archives"
 
 
@@ -74,6 +75,21 @@ def count(
         option("Also count in the polygons of this JSON or GeoJSON file.", metavar="FILE"),
     ] = None,
     scale: Scale = None,
+    like: Annotated[
+        list[str] | None,
+        option(
+            "Count things like the one in this box of the first photo: left, top, width, height. "
+            "Give about three. CLASS=X,Y,W,H names its class.",
+            _THINGS,
+            metavar="X,Y,W,H",
+        ),
+    ] = None,
+    unlike: Annotated[
+        list[str] | None, option("Do not count things like this.", _THINGS, metavar="X,Y,W,H")
+    ] = None,
+    save_model: Annotated[
+        Path | None, option("Keep what --like taught, for --model.", _THINGS, metavar="DIR")
+    ] = None,
     every: Annotated[
         float, option("Count a frame this often. The default is 1.", _VIDEO, metavar="SECONDS")
     ] = 1.0,
@@ -121,6 +137,8 @@ def count(
         roughcount count photos/ --output counts.csv
 
         roughcount count platform.mp4 --zones zones.json --chart platform.svg
+
+        roughcount count logs.jpg --like 120,80,40,40 --like 300,95,42,42 --heatmaps marked
     """
     try:
         started = datetime.fromisoformat(start) if start else None
@@ -148,6 +166,9 @@ def count(
         output=output,
         overwrite=overwrite,
         chart=chart,
+        like=like or (),
+        unlike=unlike or (),
+        save_model=save_model,
         protected=[zones, ca_file],
         device=device.value,
         cluster=cluster,

@@ -86,6 +86,12 @@ class TiledGraph(Graph):
         graph.encode_tiles = wrap(self.encode_tiles)
         return graph
 
+    def with_head(self, head: Session) -> "TiledGraph":
+        """The same encoder under another head."""
+        graph = copy.copy(self)
+        graph._session, graph.outputs, graph._wanted = head, head.outputs, [MAP, FEATURES]
+        return graph
+
     def encode(self, pixels: Pixels) -> Floats:
         """The features of all tiles on one grid: (rows, columns, length)."""
         tiles = self.encode_tiles([tile for _, tile in cut_tiles(pixels, self.side)])
@@ -93,7 +99,9 @@ class TiledGraph(Graph):
         return np.vstack([np.hstack(tiles[x : x + across]) for x in range(0, len(tiles), across)])
 
     def overview(self, pixels: Pixels) -> Floats:
-        """The features of the whole picture, squeezed into one tile."""
+        """The features of the whole picture, squeezed into one tile, if the head reads them."""
+        if OVERVIEW not in self._session.inputs:
+            return np.empty(0, np.float32)
         tiles = pixels.shape[1] // self.side, pixels.shape[0] // self.side
         return self.encode_tiles([np.array(Image.fromarray(pixels).reduce(tiles))])[0]
 
@@ -113,7 +121,8 @@ class TiledGraph(Graph):
         return self.head(pixels, joined, overview)
 
     def head(self, pixels: Pixels, joined: Floats, overview: Floats) -> Prediction:
-        outputs = self._session.run(self._wanted, {JOINED: joined[None], OVERVIEW: overview[None]})
+        known: dict[str, Pixels | Floats] = {INPUT: pixels, JOINED: joined, OVERVIEW: overview}
+        outputs = self._session.run(self._wanted, {x: known[x][None] for x in self._session.inputs})
         prediction = self._prediction(pixels, *(each[0] for each in outputs))
         return replace(prediction, encoded=(joined, overview))
 
@@ -139,7 +148,9 @@ def open_graph(path: Path, device: str = "cpu", threads: int | None = None) -> G
     names = [each.name for each in model.graph.output]
     if TILE_FEATURES not in names:
         return Graph(Session(model.SerializeToString(), path, device, threads), device)
-    parts = ([TILES], [TILE_FEATURES]), ([JOINED, OVERVIEW], [x for x in names if x in OUTPUTS])
+    # A head without an overview reads the pixels instead, for their colours.
+    into_head = [JOINED, OVERVIEW if OVERVIEW in names else INPUT]
+    parts = ([TILES], [TILE_FEATURES]), (into_head, [x for x in names if x in OUTPUTS])
     encoder, head = (Session(x, path, device, threads) for x in rewriting.cut(model, parts))
     side = model.graph.output[names.index(TILES)].type.tensor_type.shape.dim[1].dim_value
     return TiledGraph(encoder, head, side, device)

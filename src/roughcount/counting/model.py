@@ -53,6 +53,10 @@ class Model:
         graph = open_graph(folder.verified(GRAPH), device, threads)
         return cls(folder, graph, folder.path.resolve().name, device)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as its folder's place, which the other process must be able to read."""
+        return Model.open, (self.folder.source, self.device)
+
     @property
     def card(self) -> Card:
         return self.folder.card

@@ -11,7 +11,7 @@ from PIL import Image
 
 from roughcount.core.marks import find_marks
 from roughcount.counting.prediction import Network, Prediction
-from roughcount.counting.preprocessing import Preprocessing
+from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.slicer import Slicer, Stitcher, Window
 from roughcount.inputs.faults import is_blank
 
@@ -35,23 +35,43 @@ def predict_in_windows(
     track: Callable[[list[Window]], Iterable[Window]] = iter,
 ) -> Prediction | None:
     """Count `picture` as if resized to `seen`. `None` if all of it is blank."""
-    multiple = preprocessing.multiple
-    # Rounded as a photo's sides are, so that a window is as large as a tile that taught the model.
-    side = round(min(_LONGEST_SIDE, math.isqrt(preprocessing.max_pixels)) / multiple)
-    margin = 0 if preprocessing.tiled else min(math.ceil(_MARGIN / multiple), side // 8)
-    # All in steps of `multiple`, so that every window's cells lie on one grid.
-    columns, rows = (max(1, round(length / multiple)) for length in seen)
     whole = _Whole(picture.size)
-    for window in track(list(Slicer((rows, columns), side, margin))):
-        size = window.steps[0] * multiple, window.steps[1] * multiple
-        if not (found := _read(picture, window.box(picture.size), size)):
-            continue
-        image, covered = found
-        if preprocessing.fixed_sides:
-            image = image.resize(preprocessing.input_size(size), Image.Resampling.BICUBIC)
-        if not is_blank(pixels := np.array(image)):
-            whole.add(window, without_uncovered(network(pixels), covered))
+    for window in track(windows_of(preprocessing, seen)):
+        if found := read_window(preprocessing, picture, window):
+            whole.add(window, without_uncovered(network(found[0]), found[1]))
     return whole.prediction()
+
+
+def windows_of(preprocessing: Preprocessing, seen: tuple[float, float]) -> list[Window]:
+    """For a picture that is resized to `seen`."""
+    step = _step(preprocessing)
+    # Rounded as a photo's sides are, so that a window is as large as a tile that taught the model.
+    side = round(min(_LONGEST_SIDE, math.isqrt(preprocessing.max_pixels)) / step)
+    margin = 0 if preprocessing.tiled else min(math.ceil(_MARGIN / step), side // 8)
+    columns, rows = (max(1, round(length / step)) for length in seen)
+    return list(Slicer((rows, columns), side, margin))
+
+
+def read_window(
+    preprocessing: Preprocessing, picture: Picture, window: Window
+) -> tuple[Pixels, Image.Image | None] | None:
+    """As the model sees it, and a mask if part has no data. `None` if it shows nothing."""
+    multiple, step = preprocessing.multiple, _step(preprocessing)
+    across, down = (multiple * max(1, round(each * step / multiple)) for each in window.steps)
+    if not (found := _read(picture, window.box(picture.size), (across, down))):
+        return None
+    image, covered = found
+    if preprocessing.fixed_sides:
+        image = image.resize(preprocessing.input_size(image.size), Image.Resampling.BICUBIC)
+    return None if is_blank(pixels := np.array(image)) else (pixels, covered)
+
+
+def _step(preprocessing: Preprocessing) -> int:
+    """In steps of `multiple`, every window's cells lie on one grid.
+
+    A model with a `factor` counts peaks, and without a margin a thing on a seam would have two.
+    """
+    return preprocessing.multiple // 4 if preprocessing.factor else preprocessing.multiple
 
 
 def without_uncovered(prediction: Prediction, covered: Image.Image | None) -> Prediction:

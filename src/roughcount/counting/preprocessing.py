@@ -38,6 +38,11 @@ class Preprocessing(Part):
         lt=1,
         description="A first pass has this share of the area. Only small heads get the second.",
     )
+    factor: PositiveFloat | None = Field(
+        default=None,
+        description="Every photo is resized by this, and counted in windows above `max_pixels`. "
+        "`min_pixels` is then the area to which it may be fitted instead.",
+    )
     metres_per_pixel: PositiveFloat | None = Field(
         default=None, description="A georeferenced raster is resized to this ground resolution."
     )
@@ -45,6 +50,8 @@ class Preprocessing(Part):
     def scale(self, size: tuple[int, int]) -> float:
         """The factor by which a photo of `size` (width, height) is resized, before rounding."""
         area = size[0] * size[1]
+        if self.factor:
+            return min(self.factor, math.sqrt(self.max_pixels / area))
         wanted = min(max(area, self.min_pixels), self.max_pixels)
         return min(math.sqrt(wanted / area), self.max_enlargement)
 

@@ -31,8 +31,9 @@ class Session:
     def __init__(self, content: bytes, path: Path, device: str, threads: int | None) -> None:
         self._path = path
         self._session = _open(content, path, device, _options(threads))
+        self.inputs = tuple(each.name for each in self._session.get_inputs())
         self.outputs = frozenset(each.name for each in self._session.get_outputs())
-        self.takes_batches = self._session.get_inputs()[0].shape[0] != 1
+        self.takes_batches = self._session.get_inputs()[0].shape[:1] != [1]
 
     def run(
         self, outputs: Sequence[str], inputs: Mapping[str, NDArray[Any]], release: bool = False

@@ -46,6 +46,9 @@ class Window(NamedTuple):
             for x, cells in zip(self, shape, strict=True)
         )
 
+    def without_margin(self) -> "Window":
+        return Window(*(x._replace(start=x.core.start, end=x.core.stop) for x in self))
+
     def box(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
         """What it shows of a picture of `size`: left, top, right and bottom."""
         (left, right), (top, bottom) = (

@@ -15,7 +15,7 @@ from roughcount.core.georeference import Georeference
 from roughcount.counting.card import Card
 from roughcount.counting.mosaic import Picture
 from roughcount.counting.prediction import Prediction
-from roughcount.counting.preprocessing import Pixels
+from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.scale import Scale, with_area_of
 from roughcount.errors import InputError, ScaleError
 from roughcount.inputs.faults import is_blackout
@@ -88,6 +88,8 @@ def _read_photo(card: Card, photo: PhotoSource, scale: Framing | None) -> View:
     enlarged = len(pixels) > 1.2 * size[1]
     if is_blackout(open_photo(photo).image if enlarged else Image.fromarray(pixels)):
         return View(photo, size)
+    if card.preprocessing.factor:
+        return _at_factor(card.preprocessing, View(photo, size, scale or "keep", pixels))
     framing = _framing(card, photo, size, scale)
     if framing == "keep":
         across, down = _kept_factor(card)
@@ -97,6 +99,19 @@ def _read_photo(card: Card, photo: PhotoSource, scale: Framing | None) -> View:
         photo = open_photo(photo, lambda _: fitted).image.resize(fitted, Image.Resampling.LANCZOS)
         pixels, _ = card.preprocessing.read(photo)
     return View(photo, size, framing, pixels)
+
+
+def _at_factor(preprocessing: Preprocessing, view: View) -> View:
+    """Things are as many pixels across as in the taught photos, unless it is to be fitted."""
+    assert preprocessing.factor is not None
+    area, factor = math.prod(view.size), preprocessing.factor
+    if view.framing == "fit":
+        factor = math.sqrt(preprocessing.min_pixels / area)
+    if area * factor**2 > preprocessing.max_pixels:
+        return replace(view, pixels=None, seen=(view.size[0] * factor, view.size[1] * factor))
+    if view.framing == "fit":
+        return replace(view, pixels=preprocessing.derive(factor=factor).read(view.source)[0])
+    return view
 
 
 def _framing(card: Card, photo: PhotoSource, size: Size, asked: Framing | None) -> Framing:
@@ -120,7 +135,7 @@ def _framing(card: Card, photo: PhotoSource, size: Size, asked: Framing | None) 
 def _kept_factor(card: Card) -> tuple[float, float]:
     """The model's pixels for each of a picture's, across and down, at the scale it was taught."""
     if card.scale is None:
-        return 1.0, 1.0
+        return (card.preprocessing.factor or 1.0,) * 2
     size = card.scale.size
     seen = card.preprocessing.input_size(size)
     if card.preprocessing.zooms and seen[0] < size[0]:

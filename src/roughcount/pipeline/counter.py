@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
@@ -22,7 +22,7 @@ from roughcount.counting.card import Card
 from roughcount.counting.folder import ModelFolder, ModelSource
 from roughcount.counting.model import Model
 from roughcount.counting.scale import Scale
-from roughcount.errors import InputError
+from roughcount.errors import InputError, ModelError
 from roughcount.inputs.photos import PhotoSource, open_photo, rereadable
 from roughcount.inputs.video.frames import Picture, is_picture
 from roughcount.outputs.heatmaps import fitted, preview
@@ -32,6 +32,7 @@ from roughcount.pipeline.sources import find_items
 from roughcount.progress import Progress
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Boxes: TypeAlias = Iterable[Sequence[float]]
 
 _KEPT_SIDE = 2048
 
@@ -41,13 +42,14 @@ class Counter:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        # Kept alive, so that a correction finds its photo encoded.
+        self._latest_like: Model | None = None
 
     def __repr__(self) -> str:
         return f"<Counter {self.model.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickled as its folder's place, which the other process must be able to read."""
-        return load, (self.model.folder.source, self.model.device)
+        return Counter, (self.model,)
 
     @property
     def folder(self) -> ModelFolder:
@@ -77,6 +79,35 @@ class Counter:
         photo = rereadable(photo)
         estimate = Pipeline(self.model, Settings(load_zones(zones), scale=scale)).photo(photo)
         return _kept_small(estimate, photo)
+
+    def like(
+        self,
+        photo: PhotoSource,
+        boxes: Boxes | Mapping[str, Boxes],
+        *,
+        unlike: Boxes = (),
+    ) -> "Counter":
+        """A counter of the things in these `boxes` of `photo`, each as x, y, width, height.
+
+        A mapping gives the boxes of each class. `unlike` shows what must not be counted. Once one
+        box has shown the size, x, y is enough.
+        """
+        from roughcount.learning.things.exemplars import from_boxes
+        from roughcount.learning.things.predictor import ExemplarPredictor
+
+        named = boxes.items() if isinstance(boxes, Mapping) else [(None, boxes)]
+        exemplars = [each for name, own in named for each in from_boxes(own, class_name=name)]
+        exemplars += from_boxes(unlike, like=False)
+        self._latest_like = model = ExemplarPredictor(self.model, photo).fit(exemplars)
+        return Counter(model)
+
+    def save(self, folder: PathLike, subject: str | None = None, overwrite: bool = False) -> None:
+        """Write a counter from `like` as a model folder. `subject` names what it counts."""
+        from roughcount.learning.things.model import FittedModel
+
+        if not isinstance(self.model, FittedModel):
+            raise ModelError(f"{self.model.name} is already a folder: {self.folder.path}")
+        self.model.save(folder, subject, overwrite)
 
     def stream(
         self,

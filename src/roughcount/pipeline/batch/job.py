@@ -45,6 +45,10 @@ class Batch:
     device: str = "cpu"
     cluster: str | None = None
     resume: bool = False
+    like: Sequence[str] = ()
+    unlike: Sequence[str] = ()
+    """Boxes in the first photo, as they were typed."""
+    save_model: Path | None = None
 
     def run(self, progress: Progress) -> int:
         """Without an `output`, rows go to standard output. Returns how many inputs failed."""
@@ -72,12 +76,33 @@ class Batch:
 
     def _pipeline(self, items: list[Item], progress: Progress) -> Pipeline:
         model = Model.open(self.model, "cpu" if self.cluster else self.device)
+        if self.like or self.unlike or self.save_model:
+            model = self._from_examples(model, items[0], progress)
         if not model.card.range.supported:
             progress.note("This model had too few photos to calibrate its range, which is a guess.")
         photos = sum(item.kind is Kind.PHOTO for item in items)
         if model.name == BUNDLED_NAME and photos >= _MANY_PHOTOS:
             progress.note(f"This may take a while. --model {FAST_NAME} is quicker, and errs more.")
         return Pipeline(model, self.recorder.settings, progress=progress)
+
+    def _from_examples(self, base: Model, first: Item, progress: Progress) -> Model:
+        from roughcount.learning.things.exemplars import from_text
+        from roughcount.learning.things.predictor import ExemplarPredictor
+
+        if not self.like:
+            raise RoughcountError("--unlike and --save-model need a box from --like.")
+        if self.cluster:
+            raise RoughcountError("Keep the model with --save-model, and give that to --cluster.")
+        exemplars = [from_text(x) for x in self.like] + [from_text(x, False) for x in self.unlike]
+        if first.error:
+            raise InputError(first.error)
+        if first.kind is not Kind.PHOTO:
+            raise InputError("The boxes of --like lie in the first input, so it must be a photo.")
+        model = ExemplarPredictor(base, first.path).fit(exemplars, progress)
+        if self.save_model:
+            model.save(self.save_model, overwrite=self.overwrite)
+            progress.note(f"The model is in {self.save_model}")
+        return model
 
     def _check(self, items: list[Item], pipeline: Pipeline) -> None:
         files = [Path(item.path) for item in items if item.kind in (Kind.PHOTO, Kind.VIDEO)]
