@@ -34,6 +34,7 @@ class SpotCheck:
     all_patches: int
     """How many there were to draw from."""
     baseline: float
+    """The sum of their `baseline`."""
     seed: int
     zone: str | None = None
     subject: str | None = None
@@ -178,7 +179,7 @@ def spot_check(
         proposed=min(int(patches), len(draws)),
         model_count=survey.count,
         all_patches=len(survey.patches),
-        baseline=sum(baseline(each.expected, each.share) for each in survey.patches),
+        baseline=sum(map(baseline, survey.patches)),
         seed=int(seed),
         zone=zone,
         subject=survey.subject,

@@ -11,7 +11,8 @@ EMPTY = 0.5
 """The model sees nobody in a rectangle that holds less than this."""
 # A cut may miss its aim by this many people, to pass between heads and not through them.
 _SLACK = 2.0
-_LEAST_EMPTY_SHARE = 0.05
+# Empty ground is cut off once it is this share of the picture, or of the largest patch.
+_LEAST_EMPTY_SHARE = 0.1
 
 Grid = NDArray[np.float64]
 

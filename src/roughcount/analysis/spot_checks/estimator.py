@@ -1,52 +1,71 @@
-"""The ratio estimator: the model's total, times what a person found over what the model found."""
+"""The ratio estimator: the rest of the map, times what a person found over what the model did."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from roughcount.analysis.spot_checks.cutting import EMPTY
+from roughcount.analysis.spot_checks.patch import Patch
 from roughcount.analysis.spot_checks.sampling import Draw, weights
 from roughcount.core.labels import Label
 
-# Keeps the ratio steady where the model sees next to nothing.
-LEAST_EXPECTED = 0.5
+# Answers that all agree with the model do not show that every other one would. So the variance
+# is as if two more had been off by one, which for a sample of zeros gives the binomial bound.
 _UNSEEN = 2.0
+_NORMAL_95 = 1.645
+
+Floats = NDArray[np.float64]
+
+
+def baseline(patch: Patch) -> float:
+    """What the model adds to the count there. Never 0, or the ratio would have no meaning."""
+    return patch.share * max(patch.expected, EMPTY)
 
 
 def corrected(
-    draws: Sequence[Draw], answers: Sequence[Label], expected: float
+    draws: Sequence[Draw], answers: Sequence[Label], whole_baseline: float
 ) -> tuple[float, float, float]:
-    """The count and its 90% range. `expected` is the sum of `baseline` over all patches."""
+    """The count, and its 90% range."""
+    patches, stands_for = [each.patch for each in draws], weights(draws)
+    shares = np.array([patch.share for patch in patches])
+    lows, highs = shares * np.array([(each.low, each.high) for each in answers]).T
+    found, model = (lows + highs) / 2, np.array([baseline(patch) for patch in patches])
+
+    # How much each answer weighs in the count. A patch that was sure to be drawn is only itself.
+    influence, others, sampling = np.ones(len(draws)), stands_for - 1, 0.0
+    if others.any():
+        influence += others * (whole_baseline - model.sum()) / (others @ model)
+        residuals = found - model * (others @ found) / (others @ model)
+        sampling = _sampling_error(draws, residuals, stands_for * others)
+    # A person who is unsure tends to err the same way in every patch.
+    unsure = influence @ (highs - lows) / 2
+    # In a total, a person's share depends on where in the patch they stand.
+    seams = stands_for @ (found / shares * [patch.share_variance for patch in patches])
+
+    count = float(influence @ found)
+    half_width = math.hypot(sampling, unsure, _NORMAL_95 * math.sqrt(seams))
+    return count, max(count - half_width, float(lows.sum())), count + half_width
+
+
+def _sampling_error(draws: Sequence[Draw], residuals: Floats, leverage: Floats) -> float:
+    """Half the width of Student's interval. `leverage` turns a squared residual into variance."""
     from scipy.special import stdtrit
 
-    stands_for = weights(draws)
-    shares = np.array([each.patch.share for each in draws])
-    lows, highs = shares * np.array([(each.low, each.high) for each in answers]).T
-    found = (lows + highs) / 2
-    model = np.array([baseline(each.patch.expected, each.patch.share) for each in draws])
-    ratio = (stands_for @ found) / (stands_for @ model)
-    count = ratio * expected
-
-    # A patch that was sure to be drawn adds no doubt.
-    leverage = stands_for * (stands_for - 1)
-    half_width = 0.0
-    if leverage.any():
-        spread = leverage * (model + 1)
-        patches = max(2.0, spread.sum() ** 2 / (spread**2).sum())
-        variance = leverage @ (found - ratio * model) ** 2 * patches / (patches - 1)
-        # Patches that all agree with the model do not show that every other one would.
-        variance += _UNSEEN * leverage[leverage > 0].mean()
-        half_width = stdtrit(patches - 1, 0.95) * math.sqrt(variance)
-    # A person who is unsure tends to err the same way in every patch.
-    unsure = stands_for @ (highs - lows) / 2 * expected / (stands_for @ model)
-    seams = sum(
-        weight * answer.midpoint * each.patch.share_variance
-        for weight, answer, each in zip(stands_for, answers, draws, strict=True)
-    )
-    half_width = math.hypot(half_width, unsure, 1.645 * math.sqrt(seams))
-    count = max(count, found.sum())
-    return float(count), float(max(count - half_width, lows.sum())), float(count + half_width)
-
-
-def baseline(expected: float, share: float) -> float:
-    return share * max(expected, LEAST_EXPECTED)
+    expected = np.array([each.patch.expected for each in draws])
+    errors = np.sqrt(leverage) * residuals
+    # A run has one draw, so its variance is read from the difference to the next run's. What
+    # changes slowly across the picture, as perspective does, then adds nothing.
+    in_order = np.argsort([each.place for each in draws])
+    chain = in_order[((leverage > 0) & (expected >= EMPTY))[in_order]]
+    # Patches that weigh unequally say less than as many equal ones (Kish).
+    spread = leverage * (expected + 1)
+    effective = max(2.0, spread.sum() ** 2 / (spread**2).sum())
+    if len(chain) > 2:
+        variance = np.mean(np.diff(errors[chain]) ** 2) / 2 * len(chain)
+        variance += np.sum(np.delete(errors, chain) ** 2)
+    else:
+        variance = np.sum(errors**2) * effective / (effective - 1)
+    variance += _UNSEEN * leverage[leverage > 0].mean()
+    return float(stdtrit(effective - 1, 0.95) * math.sqrt(variance))

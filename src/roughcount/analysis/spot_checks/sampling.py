@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from roughcount.analysis.spot_checks.cutting import EMPTY
 from roughcount.analysis.spot_checks.patch import Patch
 
-# Of a patch's chance, this much comes from its area and the rest from the model's count.
-_BY_AREA = 0.25
+# A patch's chance is its share of the count, or this much of its share of the area if that is more.
+_BY_AREA = 0.5
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ def _chances(patches: Sequence[Patch]) -> NDArray[np.float64]:
     areas = shares * [patch.box.area for patch in patches]
     # A count of next to nothing says nothing about where to look.
     counts = shares * [patch.expected for patch in patches] + areas / areas.sum()
-    return np.asarray((1 - _BY_AREA) * counts / counts.sum() + _BY_AREA * areas / areas.sum())
+    chances = np.maximum(counts / counts.sum(), _BY_AREA * areas / areas.sum())
+    return np.asarray(chances / chances.sum())
 
 
 def _middle(edges: NDArray[np.float64], start: int, stop: int, first: int) -> int:
