@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from roughcount.core.limits import WHOLE_PICTURE as WHOLE_PICTURE
-from roughcount.core.limits import plain
+from roughcount.core.limits import plain, two_places
 
 Fault: TypeAlias = Literal["lost", "covered", "frozen"]
 
@@ -46,7 +45,7 @@ class Event:
         limit = plain(self.threshold) + (" per m²" if self.limit_per_m2 else "")
         if self.reason:
             return f"{self.zone} no longer alarms at {limit}{reason}"
-        notes = [] if self.per_m2 is None else [f"now {self.per_m2:.2f}"]
+        notes = [] if self.per_m2 is None else [f"now {two_places(self.per_m2)}"]
         notes += [f"level {self.level}"] if self.level else []
         way = "above" if self.state == "above" else "back below"
         return f"{self.zone} {way} {limit}" + (f" ({', '.join(notes)})" if notes else "")

@@ -57,6 +57,11 @@ def plain(number: float) -> str:
     return f"{number:.12g}"
 
 
+def two_places(per_m2: float) -> str:
+    """Enough to tell a density from its limit, also where it is as low as on a map."""
+    return f"{per_m2:.2g}" if 0 < per_m2 < 0.1 else f"{per_m2:.2f}"
+
+
 def read_limits(written: Mapping[str, LimitSource] | None) -> dict[str, Limit]:
     if not isinstance(written, Mapping | None):
         raise RoughcountError('Give limits by name, as {"total": 50, "pit": {"per_m2": 4}}.')

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from roughcount.core.estimate import Estimate
 from roughcount.core.events import Event
-from roughcount.core.limits import Limit, limited_part
+from roughcount.core.limits import Limit, limited_part, two_places
 from roughcount.core.text import slug
 from roughcount.files import atomic_file, cannot_write
 from roughcount.outputs.heatmaps import fitted
@@ -32,7 +32,7 @@ def _sentence(estimate: Estimate, event: Event) -> str:
         return str(event)
     limit = Limit((event.threshold,), bool(event.limit_per_m2))
     count = limited_part(estimate.to_dict(), event.zone).get("smoothed", 0)
-    figure = f"{event.per_m2:.2f} per m²" if limit.per_m2 else f"{count:,.0f}"
+    figure = f"{count:,.0f}" if event.per_m2 is None else f"{two_places(event.per_m2)} per m²"
     way = "above" if event.state == "above" else "back below"
     level = f" (level {event.level})" if event.level else ""
     return f"{event.zone}: {figure}, {way} its limit of {limit}{level}"

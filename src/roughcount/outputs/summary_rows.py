@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from roughcount.analysis.summary import Period
+from roughcount.core.limits import two_places
 from roughcount.core.text import printable, running_time
 from roughcount.outputs.rows import csv_line
 
@@ -18,7 +19,9 @@ def summary_csv(periods: Sequence[Period]) -> str:
     def cell(value: object) -> object:
         if isinstance(value, datetime):
             return value.isoformat(timespec="seconds")
-        return round(value, 3) if isinstance(value, float) else value
+        if isinstance(value, float):
+            return float(f"{value:.3g}") if value < 0.1 else round(value, 3)
+        return value
 
     columns = _COLUMNS | {
         name: name for name in _IF_MEASURED if any(getattr(x, name) is not None for x in periods)
@@ -42,11 +45,14 @@ def measure_cells(period: Period) -> dict[str, str]:
     def shown(value: float | None, form: str) -> str:
         return "-" if value is None else format(value, form)
 
+    def density(value: float | None) -> str:
+        return "-" if value is None else two_places(value)
+
     return {
         "Mean": shown(period.mean, ",.1f"),
         "Peak": shown(period.peak, ",.0f"),
-        "Mean/m²": shown(period.per_m2, ".2f"),
-        "Peak/m²": shown(period.peak_per_m2, ".2f"),
+        "Mean/m²": density(period.per_m2),
+        "Peak/m²": density(period.peak_per_m2),
         "At": f"{period.peak_time:%H:%M:%S}" if period.peak_time else "-",
         "Limit": period.limit or "-",
         "Over limit": duration(period.seconds_over),

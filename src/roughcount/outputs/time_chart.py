@@ -128,7 +128,12 @@ def count_axis(axes: Axes) -> None:
 def clock_axis(axes: Axes, zone: tzinfo | None) -> None:
     locator = dates.AutoDateLocator(zone)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+    # For ticks that lie years, months, days, hours, minutes and seconds apart.
+    forms = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+    firsts = ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
+    corners = ["", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d"]
+    formatter = dates.ConciseDateFormatter(locator, zone, forms, corners, firsts)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(formatter)
 
 
 def _running_time_axis(axes: Axes, most_ticks: int) -> None:

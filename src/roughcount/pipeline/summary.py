@@ -216,7 +216,7 @@ class Summary:
             self._read_all_rows(camera)
         slots = merged(self._slots(camera, step) if step < QUARTER else quarters, step)
         [whole], clock = merged(slots), clock_of(quarters, self._zone)
-        account = Account(camera, clock, start, end, whole, self._periods(camera, by), slots, step)
+        account = Account(self._public_name(camera), clock, start, end, whole, self._periods(camera, by), slots, step)
         account.hours = account.periods if by == "hour" else self._periods(camera, "hour")
         alerts, outages, covered = [], [], [(-math.inf, start), (end, math.inf)]
         for source in self._sources[camera]:
@@ -233,6 +233,13 @@ class Summary:
             kept = account.scenes[-1] if account.scenes else Scene()
             account.scenes = [Scene(scene.zones or kept.zones, scene.picture or kept.picture)]
         return account
+
+    def _public_name(self, camera: str) -> str:
+        """A report is passed on, so it leaves out the folders that a video or photos lay in."""
+        name = Path(camera).name
+        if "://" in camera or any(source.store for source in self._sources[camera]):
+            return camera
+        return name if name and sum(Path(x).name == name for x in self._sources) == 1 else camera
 
     def _episodes(
         self, camera: str, source: _Source, account: Account

@@ -7,7 +7,7 @@ from math import isnan
 from roughcount.analysis.episodes import Alert, Outage
 from roughcount.analysis.summary import Clock, Period
 from roughcount.analysis.tallies import Tally
-from roughcount.core.limits import PEAK, WHOLE_PICTURE, Limit
+from roughcount.core.limits import PEAK, WHOLE_PICTURE, Limit, two_places
 from roughcount.outputs.reports.account import Account
 from roughcount.outputs.reports.html import table
 from roughcount.outputs.summary_rows import duration, measure_cells, share
@@ -133,8 +133,10 @@ def periods_table(periods: Iterable[Period], by: str, times: Times) -> str:
 
 
 def _figure(value: float, low: float, high: float, per_m2: bool = False) -> str:
-    form = ".2f" if per_m2 else ",.0f" if value >= 10 else ".1f"
-    return f"{value:{form}}" + ("" if isnan(low + high) else f" ({low:{form}} to {high:{form}})")
+    def shown(number: float) -> str:
+        return two_places(number) if per_m2 else f"{number:,.{int(value < 10)}f}"
+
+    return shown(value) + ("" if isnan(low + high) else f" ({shown(low)} to {shown(high)})")
 
 
 def _table(rows: Iterable[_Row]) -> str:

@@ -38,9 +38,14 @@ def scene_svg(scene: Scene) -> str:
         shapes.append(f'<{tag} points="{at}" fill="none" stroke="#fff" stroke-width="6"/>')
         shapes.append(f'<{tag} points="{at}" fill="{fill}" stroke="{colour}" stroke-width="3"/>')
 
+    taken: list[tuple[float, float, float]] = []
+
     def label(name: str, x: float, y: float) -> None:
-        half = min(6 * len(name), _WIDTH / 2)
+        half = min(7 * len(name), _WIDTH / 2)
         x, y = np.clip(x, half, _WIDTH - half), np.clip(y, 16, height * scale - 16)
+        while any(abs(x - at) < half + other and abs(y - top) < 24 for at, top, other in taken):
+            y += 12
+        taken.append((x, y, half))
         names.append(f'<text x="{x:.0f}" y="{y + 7:.0f}">{text(name)}</text>')
 
     for (name, zone), colour in zip(drawn.get("zones", {}).items(), cycle(_COLOURS)):
