@@ -14,6 +14,7 @@ from support.commands import wait_for
 from support.receivers import Hook
 from support.sites import EVENING, ScriptedSite, pit
 
+from roughcount.analysis.episodes import joined
 from roughcount.core.crossings import Crossings
 from roughcount.errors import RoughcountError
 from roughcount.pipeline import history
@@ -198,8 +199,18 @@ def test_a_camera_that_stays_down_is_lost_for_as_long_as_watch_lives(site):
         )
         assert camera.reason == "the password was refused"
 
-    site.run(script())
+    def outages():
+        with Store(site.store, read_only=True) as store:
+            found = joined(history.watched_cameras(store)["stage"].episodes()[1])
+        return [(each.cause, round((each.end - each.start) / 3600)) for each in found]
+
+    start, lost = datetime.now(UTC) - timedelta(hours=5), "Camera lost: the password was refused"
+    site.run(script(), start=start)
     assert [each.state for each in status.camera_statuses(site.store)] == ["stopped"]
+    assert outages() == [(lost, 5)]
+    assert "Seen for 0%" in Summary([site.store], {}, UTC, Progress()).report()
+    site.run([(0, pit(1))], start=start + timedelta(hours=8))
+    assert outages() == [(lost, 5), ("Not running", 3)]
 
 
 def test_no_picture_is_kept_unless_asked_and_a_minute_is_charted_as_one(site):

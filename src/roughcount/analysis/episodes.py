@@ -20,6 +20,8 @@ _NO_ROWS = "No picture was taken"
 _FAULTS = {"lost": "Camera lost", "covered": "Camera covered", "frozen": "Picture frozen"}
 # Clocks are written to the millisecond.
 _TOUCHING = 0.01
+# By less than this, a clock is corrected all the time.
+_DRIFT = 2.0
 
 
 @dataclass
@@ -149,7 +151,7 @@ def outages_of(series: Series) -> Iterator[Outage]:
     unseen = np.ones(number, bool)
     unseen[series.figures(WHOLE_PICTURE, False).rows] = False
     # A camera that is down may give few rows, while its run goes on.
-    ends = times + np.where(unseen & (np.abs(ran - steps) < 2), steps, series.seconds)
+    ends = times + np.where(unseen & (np.abs(ran - steps) < _DRIFT), steps, series.seconds)
     broken = ~(np.abs(times + steps - ends) <= _TOUCHING)
     faults = {row: _cause(event) for row, event in series.events if event.state in _FAULTS}
     for first, last in _stretches(unseen & series.used, broken, list(faults)):
@@ -163,9 +165,11 @@ def outages_of(series: Series) -> Iterator[Outage]:
                 yield Outage(float(times[first]), float(ends[last]), cause, lines_only=True)
     for row in np.flatnonzero(broken & series.used & ~np.isnan(steps)):
         end, following = float(ends[row]), float(times[row + 1])
+        if -_DRIFT < steps[row] < 0:
+            continue
         if steps[row] < 0:
             yield Outage(end, end, f"The clock went back by {running_time(round(end - following))}")
-        elif not math.isnan(ran[row]) and abs(ran[row] - steps[row]) >= 2:
+        elif not math.isnan(ran[row]) and abs(ran[row] - steps[row]) >= _DRIFT:
             yield Outage(end, following, NOT_RUNNING)
         else:
             yield Outage(end, following, _NO_ROWS)

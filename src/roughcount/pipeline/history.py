@@ -6,15 +6,19 @@ Rows are taken in the order in which they came, and never by their clocks, which
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from roughcount.analysis.episodes import Alert, Outage, alerts_of, outages_of
 from roughcount.analysis.series import Series, SeriesBuilder
 from roughcount.analysis.tallies import QUARTER, Slot, merged, slots_of
+from roughcount.core.findings import Record
 from roughcount.core.limits import read_limits
 from roughcount.pipeline.store import LAST_ID, Store
 from roughcount.pipeline.stored_slots import peak_from, plain, slot_from, slot_json
 
+HEARTBEAT = "watching"
+"""The store's note of when `watch` was last alive, its cameras, and whether it then stopped."""
 # Work on the store comes in batches, so that no row waits long behind it.
 _BATCH = 5000
 # Enough to reach back from an alarm to the row that first passed its limit.
@@ -47,6 +51,7 @@ class History:
         kept = store.note(self._note)
         self._marks = _Bookmarks(**kept) if kept else self._marks_of_version_3(state)
         self.thinned_to = self._marks.thinned_to or -math.inf
+        self._lost = state.get("fault") == "lost"
 
     def quarters(self, since: float, until: float) -> list[Slot]:
         """Those that are added up already."""
@@ -72,7 +77,10 @@ class History:
         return self._store.picture(self._camera, after)
 
     def adopt(self) -> None:
-        """Write down what an earlier release left implied, before a new run changes it."""
+        """Write down what the last run or release left implied, before a new run changes it."""
+        if record := self._still_lost():
+            time = datetime.fromisoformat(record["clock"]).timestamp()
+            self._store.add(self._camera, record, time)
         if not self._store.runs(self._camera):
             for after, run in self.runs:
                 self._store.add_run(self._camera, run, after)
@@ -131,9 +139,24 @@ class History:
                 builder.configure(run["every"], read_limits(run["limits"]), "assumed" in run)
             builder.add(record)
             ids.append(first <= number <= last)
+        if ids and store.id_from(camera, number, 1) == number and (closing := self._still_lost()):
+            builder.add(closing)
+            ids.append(number <= last)
         series = builder.series()
         series.used[:] = ids
         return series
+
+    def _still_lost(self) -> Record | None:
+        """A lost camera gives one row. This repeats it for when `watch` was last seen trying."""
+        if not (self._lost and (beat := self._store.note(HEARTBEAT))):
+            return None
+        latest = self._camera in beat["cameras"] and self._store.latest(self._camera)
+        if not latest or (waited := beat["time"] - latest[1]) < 1:
+            return None
+        record = {key: value for key, value in latest[2].items() if key != "events"}
+        clock = datetime.fromisoformat(record["clock"]) + timedelta(seconds=waited)
+        running = round(record["time"] + waited, 3)
+        return record | {"clock": clock.isoformat(timespec="milliseconds"), "time": running}
 
     def _runs_of_version_3(self, state: Mapping[str, Any]) -> list[tuple[int, dict[str, Any]]]:
         """It kept only the last run's settings."""

@@ -216,7 +216,16 @@ class Summary:
             self._read_all_rows(camera)
         slots = merged(self._slots(camera, step) if step < QUARTER else quarters, step)
         [whole], clock = merged(slots), clock_of(quarters, self._zone)
-        account = Account(self._public_name(camera), clock, start, end, whole, self._periods(camera, by), slots, step)
+        account = Account(
+            self._public_name(camera),
+            clock,
+            start,
+            end,
+            whole,
+            self._periods(camera, by),
+            slots,
+            step,
+        )
         account.hours = account.periods if by == "hour" else self._periods(camera, "hour")
         alerts, outages, covered = [], [], [(-math.inf, start), (end, math.inf)]
         for source in self._sources[camera]:

@@ -131,6 +131,8 @@ class CameraLog:
                 store.add_event(name, message, now, channels)
 
         self._keeper.put(write, rows=1, expendable=not (messages or run))
+        if run:
+            self._keeper.begun(name)
         self._state, self._record, self._heard = state, record, time.monotonic()
         self.row_count += 1
         self._outbox.post(messages)

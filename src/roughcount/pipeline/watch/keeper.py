@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from roughcount.errors import InputError
-from roughcount.pipeline.history import watched_cameras
+from roughcount.pipeline.history import HEARTBEAT, watched_cameras
 from roughcount.pipeline.store import Store, Unavailable
-from roughcount.pipeline.watch.status import HEARTBEAT, HEARTBEAT_SECONDS
 from roughcount.progress import Progress
 
 MOST_WAITING_ROWS = 20_000
 RETRY_SECONDS = 2.0
 _LOCK_SECONDS = 1.0
 _CHANGES_AT_ONCE = 500
+_HEARTBEAT_SECONDS = 10.0
 _TIDY_SECONDS = 600
 
 Change = Callable[[Store], None]
@@ -53,16 +53,14 @@ def recall(path: Path, channels: list[str]) -> Past:
 class Keeper(threading.Thread):
     """Use it in a `with` block. While the store fails, changes wait here in their order."""
 
-    def __init__(
-        self, path: Path, cameras: list[str], keep_days: float | None, progress: Progress
-    ) -> None:
+    def __init__(self, path: Path, keep_days: float | None, progress: Progress) -> None:
         super().__init__(daemon=True)
-        self._path, self._cameras, self._keep_days = path, cameras, keep_days
-        self._progress = progress
+        self._path, self._keep_days, self._progress = path, keep_days, progress
+        self._cameras: set[str] = set()
         self._store: Store | None = None
         self._changes: deque[tuple[Change, int]] = deque()
         self._changed = threading.Condition()
-        self._ending = False
+        self._ending = self._adopted = False
         self._next_beat = self._next_tidy = -math.inf
         self.fault: str | None = None
         """Why the store cannot be written just now."""
@@ -90,6 +88,15 @@ class Keeper(threading.Thread):
             self.waiting_rows += rows
             self._changed.notify_all()
 
+    def begun(self, camera: str) -> None:
+        """Its first row was put. Until that is written, it stands as the last run left it."""
+
+        def announce(_: Store) -> None:
+            self._cameras.add(camera)
+            self._next_beat = -math.inf
+
+        self.put(announce)
+
     def settle(self) -> None:
         """Give what was put a moment to be written, unless the store is failing."""
         with self._changed:
@@ -100,7 +107,7 @@ class Keeper(threading.Thread):
             self._attempt(self._work)
             with self._changed:
                 busy = self._next_tidy < time.monotonic() and not self.fault
-                pause = RETRY_SECONDS if self.fault else 0 if busy else HEARTBEAT_SECONDS
+                pause = RETRY_SECONDS if self.fault else 0 if busy else _HEARTBEAT_SECONDS
                 self._changed.wait_for(
                     lambda: self._ending or (self._changes and not self.fault), pause
                 )
@@ -134,9 +141,11 @@ class Keeper(threading.Thread):
 
     def _open(self) -> Store:
         self._store = store = Store(self._path, wait=_LOCK_SECONDS)
-        with store.transaction():
-            for history in watched_cameras(store).values():
-                history.adopt()
+        if not self._adopted:
+            with store.transaction():
+                for history in watched_cameras(store).values():
+                    history.adopt()
+        self._adopted = True
         return store
 
     def _close(self) -> None:
@@ -148,9 +157,8 @@ class Keeper(threading.Thread):
     def _work(self, store: Store) -> None:
         self._write(store)
         if (now := time.monotonic()) >= self._next_beat:
-            with store.transaction():
-                store.set_note(HEARTBEAT, {"time": time.time(), "cameras": self._cameras})
-            self._next_beat = now + HEARTBEAT_SECONDS
+            self._beat(store, stopped=False)
+            self._next_beat = now + _HEARTBEAT_SECONDS
         if now >= self._next_tidy:
             self._next_tidy = now + _TIDY_SECONDS
             if self._tidy(store):
@@ -158,9 +166,13 @@ class Keeper(threading.Thread):
 
     def _finish(self, store: Store) -> None:
         self._write(store)
-        with store.transaction():
-            store.set_note(HEARTBEAT, {"time": time.time(), "cameras": []})
+        self._beat(store, stopped=True)
         self._tidy(store)
+
+    def _beat(self, store: Store, stopped: bool) -> None:
+        beat = {"time": time.time(), "cameras": sorted(self._cameras), "stopped": stopped}
+        with store.transaction():
+            store.set_note(HEARTBEAT, beat)
 
     def _write(self, store: Store) -> None:
         while self._changes:

@@ -27,7 +27,7 @@ def watch(site: Site, progress: Progress, duration: float = math.inf) -> None:
             stack.enter_context(sole_writer(site.store))
         past = recall(site.store, channels)
         former = [n for n, state in past.states.items() if n not in names and "every" in state]
-        keeper = Keeper(site.store, names, site.keep_days, progress)
+        keeper = Keeper(site.store, site.keep_days, progress)
         outbox = Outbox(channels, past, keeper)
         logs = [
             CameraLog(x, past.states.get(x.name, {}), keeper, outbox, progress) for x in cameras

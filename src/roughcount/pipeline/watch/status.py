@@ -10,12 +10,9 @@ from roughcount.analysis.tallies import QUARTER, merged, slots_of
 from roughcount.analysis.timeline import longest_pause
 from roughcount.core.findings import Record
 from roughcount.core.limits import Limit, read_limits
-from roughcount.pipeline.history import History
+from roughcount.pipeline.history import HEARTBEAT, History
 from roughcount.pipeline.store import Store
 
-HEARTBEAT = "watching"
-"""The store's note of when `watch` was last alive, and of its cameras."""
-HEARTBEAT_SECONDS = 10.0
 _SILENT_SECONDS = 60.0
 _DAY = 86_400
 # Up to here a chart is drawn from rows, and beyond it from the quarters' sums.
@@ -74,7 +71,8 @@ def camera_statuses(path: Path) -> list[Status]:
                 age = now - latest[1]
                 alive = not _is_silent(state, age)
                 if beat:  # Version 3 has none.
-                    alive = name in beat["cameras"] and now - beat["time"] < _SILENT_SECONDS
+                    running = not beat["stopped"] and now - beat["time"] < _SILENT_SECONDS
+                    alive = running and name in beat["cameras"]
                 found.append(Status.of(name, state, latest[2], age, alive))
     return found
 
