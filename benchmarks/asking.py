@@ -20,7 +20,6 @@ from roughcount.inputs.photos import photo_size
 from roughcount.learning.heads.choosing import look_at, most_instructive
 from roughcount.learning.heads.curve import CurvePoint, advice
 from roughcount.learning.heads.fitter import HeadFitter
-from roughcount.learning.heads.head import head_maps
 from roughcount.learning.split import survey
 from roughcount.progress import Progress
 

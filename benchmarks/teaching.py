@@ -12,6 +12,7 @@ import resource
 import shutil
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,8 @@ import roughcount
 from roughcount.analysis.scores import Errors
 from roughcount.inputs.label_table import read_labels
 from roughcount.learning.heads.fitter import HeadFitter
-from roughcount.learning.heads.head import head_maps
-from roughcount.learning.split import survey
+from roughcount.learning.heads.trials import Kind
+from roughcount.learning.split import Example, survey
 from roughcount.progress import Progress
 
 RESULTS = Path(__file__).with_suffix(".csv")
@@ -57,19 +58,18 @@ def scores(folder: Path, counter: roughcount.Counter) -> tuple[dict, list[float]
     return vars(result.scores) | row, [each.count for each in found]
 
 
-def refit(folder: Path, work: Path) -> dict:
+def refit(fitter: HeadFitter, examples: list[Example]) -> dict:
     """The time that one more label takes, once its photo is encoded."""
-    fitter, examples = HeadFitter(work), survey(read_labels([folder / "guesses.csv"]), Progress())
-    lesson = fitter.fit(examples[:-1])
+    fit = fitter.fit(examples[:-1])
     started, cpu_started = time.monotonic(), time.process_time()
-    fitter.refit(lesson, examples)
+    fitter.refit(fit, examples)
     row = {"seconds": time.monotonic() - started, "cpu_seconds": time.process_time() - cpu_started}
-    return row | {"base": lesson.trial.encoder.base.name, "hardware": hardware()}
+    return row | {"base": fit.trial.base.model.name, "hardware": hardware()}
 
 
-def low_guesses(truth: sets.Truth, test: sets.Truth, work: Path) -> dict[str, dict]:
-    """Guesses 30% low, two of them slipped by a digit, and five exact counts. And no teaching."""
-    fitter, wanted = HeadFitter(work, ["bundled"]), np.array(list(test.values()))
+def low_guesses(fitter: HeadFitter, truth: sets.Truth, test: sets.Truth) -> dict[str, dict]:
+    """Guesses 30% low, two of them slipped by a digit, and five exact counts."""
+    wanted = np.array(list(test.values()))
     unseen = survey([sets.labelled(*each) for each in test.items()], Progress())
     errors = []
     for draw in range(DRAWS):
@@ -79,22 +79,45 @@ def low_guesses(truth: sets.Truth, test: sets.Truth, work: Path) -> dict[str, di
             photos[index] = sets.labelled(photos[index].path, 10 * photos[index].total().count)
         for index in order[2:7]:
             photos[index] = sets.labelled(photos[index].path, truth[photos[index].path], True)
-        lesson = fitter.fit(survey(photos, Progress()))
-        trial = lesson.trial
-        encoded = [trial.encoder.encode(each) for each in unseen]
-        counts = untaught = np.array([each.reading.map.cells.sum() for each in encoded])
-        if trial.head:
-            counts = trial.level * np.array([head_maps([trial.head], x).sum() for x in encoded])
-        errors.append(Errors.between(lesson.verdict.gain * counts, wanted))
+        trial = fitter.fit(survey(photos, Progress())).trial
+        errors.append(Errors.between([trial.count(each) for each in unseen], wanted))
     biases = np.array([each.bias for each in errors])
-    shared = {"base": "bundled", "photos": len(test), "mean_count": wanted.mean()}
+    shared = {"photos": len(test), "mean_count": wanted.mean()}
     low = {"mae": np.mean([each.mae for each in errors]), "bias": biases.mean()}
     low["within_10"] = np.mean(np.abs(biases) <= 0.1 * wanted.mean())
-    gain = trial.encoder.base.card.gain
-    return {
-        "untaught": shared | vars(Errors.between(gain * untaught, wanted)),
-        f"low guesses, mean of {DRAWS} draws": shared | low,
-    }
+    return {f"low guesses, mean of {DRAWS} draws": shared | low}
+
+
+def ranges(fitter: HeadFitter, pool: list[Example], test: list[Example], name: str = "") -> dict:
+    """Draws from `pool`, with new guesses at its exact photos. Scored on the rest of `test`."""
+    rows = {}
+    for number in (20, min(40, len(pool))):
+        draws = []
+        for draw in range(DRAWS):
+            random = np.random.default_rng(draw)
+            drawn = [pool[index] for index in random.permutation(len(pool))[:number]]
+            fit = fitter.fit([replace(x, photo=sets.as_guess(x.photo, random)) for x in drawn])
+            trial, found = fit.trial, []
+            for each in (x for x in test if x not in drawn):
+                seen = trial.base.encode(each, upright=trial.kind is not Kind.NEW).prediction
+                count, truth = trial.count(each), each.total.count
+                low, high = fit.verdict.calibration.interval(seen).range(count)
+                width = (high - low) / 2 / max(count, 1)
+                found.append(
+                    (truth, abs(count - truth), count - truth, low <= truth <= high, width)
+                )
+            *means, _ = np.mean(found, axis=0)
+            draws.append([*means, np.median([each[-1] for each in found]), len(found)])
+        columns = ("mean_count", "mae", "bias", "coverage", "half_width", "photos")
+        row = dict(zip(columns, np.mean(draws, axis=0), strict=True)) | {"guesses": number}
+        rows[f"{name}mean of {DRAWS} draws of {number}"] = row
+    return rows
+
+
+def examples(table: Path, exact: bool = False) -> list[Example]:
+    photos = read_labels([table])
+    exactly = [sets.labelled(each.path, each.total().count, exact=True) for each in photos]
+    return survey(exactly if exact else photos, Progress())
 
 
 def rescaled(counter: roughcount.Counter, tiles: list[Path], parts: list[float]) -> dict[str, dict]:
@@ -121,15 +144,25 @@ def measure(data: str, work: Path) -> dict[str, dict]:
     counter, cost = taught(folder, work)
     row, counts = scores(folder, counter)
     rows = {"train": cost | row}
+    fitter, test = HeadFitter(work), examples(folder / "test.csv", exact=True)
+    pool = examples(folder / "guesses.csv")
+    if halves:
+        # With ten more frames, the classroom has forty to draw from too.
+        truth = dict(list((halves[0] | getattr(sets, data)(40)[0]).items())[:40])
+        pool = survey([sets.labelled(*each, exact=True) for each in truth.items()], Progress())
     if data == "bus_station":
         counter, cost = taught(folder, work / "fast", "--set", "base=fast")
         rows["train --set base=fast"] = cost | scores(folder, counter)[0]
-        rows["refit"] = refit(folder, work)
+        rows["refit"] = refit(fitter, pool)
+        pool += test
+        own = [[x for x in each if x.photo.path.name.startswith("1-")] for each in (pool, test)]
+        rows |= ranges(fitter, *own, "one camera, ")
     elif data == "classroom":
-        rows |= low_guesses(*halves, work)
+        rows["untaught"] = {"base": "bundled"} | scores(folder, roughcount.load())[0]
+        rows |= low_guesses(fitter, *halves)
     elif data == "seal_pups":
         rows |= rescaled(counter, list(halves[1]), counts)
-    return rows
+    return rows | ranges(fitter, pool, test)
 
 
 def main(names: list[str]) -> None:

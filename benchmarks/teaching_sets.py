@@ -62,6 +62,11 @@ def guessed(truth: Truth, random: np.random.Generator, factor: float = 1.0) -> l
     return [labelled(path, count) for path, count in zip(truth, counts.tolist(), strict=True)]
 
 
+def as_guess(photo: LabelledPhoto, random: np.random.Generator) -> LabelledPhoto:
+    total = photo.total()
+    return guessed({photo.path: total.count}, random)[0] if total.exact else photo
+
+
 def labelled(path: Path, count: float, exact: bool = False) -> LabelledPhoto:
     return LabelledPhoto(path, photo_size(path), (Label(count, count, exact=exact),))
 

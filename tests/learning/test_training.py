@@ -18,6 +18,7 @@ from support.learners import (
 )
 
 import roughcount
+from roughcount.counting.model import Model
 from roughcount.learning import export, loop
 from roughcount.learning.budget import Budget
 from roughcount.learning.workspace import Workspace
@@ -48,6 +49,11 @@ def test_training_goes_on_from_bundled_and_stores_no_public_encoder(guesses, uns
     assert evaluation.scores.mae < 0.6 * constant_error(evaluation)
     assert (result.folder / "weights.safetensors").stat().st_size < 3_000_000
 
+    model, parent = Model.open(result), Model.open("bundled")
+    assert model.card.preprocessing.zooms and model.card.orientation == parent.card.orientation
+    view, _ = model.card.preprocessing.read(guesses.with_name("1.png"))
+    assert model.graph(view).sizes == pytest.approx(parent.graph(view).sizes, rel=0.25)
+
 
 def test_rough_guesses_teach_the_fast_model_a_new_thing(guesses, unseen, tmp_path):
     """A fifth of the photos are empty, and the guesses are off by up to a fifth."""
@@ -68,6 +74,7 @@ def test_rough_guesses_teach_the_fast_model_a_new_thing(guesses, unseen, tmp_pat
     files = sorted(each.name for each in result.folder.iterdir())
     assert files == ["card.json", "model.onnx", "weights.safetensors"]
     assert load_file(result.folder / files[2])["projection.weight"].dtype == torch.float16
+    assert result.card.preprocessing.zooms and "sizes" in Model.open(result).graph.outputs
     assert b"QuantizeLinear" in (result.folder / files[1]).read_bytes()
     assert str(tmp_path.parent) not in (result.folder / "card.json").read_text()
 
@@ -143,7 +150,7 @@ def test_an_export_that_disagrees_is_refused(guesses, ink_model, tmp_path):
         ({"settings": {"relu": True}}, "relu can only be turned on"),
         ({"method": "magic"}, "density, progrocc, sr2"),
         ({"backbone": "no_such_net"}, "not a timm encoder"),
-        ({"preset": "paper"}, "no preset"),
+        ({"preset": "paper"}, "no preset.*bundled, fast"),
         ({"settings": {"froze": True}}, "no setting 'froze'.*frozen"),
         ({"settings": {"hidden": -1}}, "hidden"),
     ],

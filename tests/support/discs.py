@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from roughcount.core.labels import Label, LabelledPhoto, Region
+from roughcount.core.labels import Label, LabelledPhoto, Point, Region
 from roughcount.inputs.label_writer import write_labels
 
 SIDE = 96
@@ -22,7 +22,7 @@ def draw_discs(count, random):
     return image, centres
 
 
-def disc_table(folder, photos, seed=0, noise=0.0, tile=None):
+def disc_table(folder, photos, seed=0, noise=0.0, tile=None, points=False):
     """A table of `photos` scenes. Every fifth is empty."""
     folder.mkdir(parents=True)
     random, labelled = np.random.default_rng(seed), []
@@ -32,6 +32,8 @@ def disc_table(folder, photos, seed=0, noise=0.0, tile=None):
         image.save(path := folder / f"{index}.png")
         guess = round(count * random.uniform(1 - noise, 1 + noise))
         labels = [Label(guess, guess, exact=not noise)]
+        if points:
+            labels = [Label.of_points(Point(x, y, 6) for x, y in centres)]
         if tile:
             counts = np.histogram2d(*centres.T, bins=[np.arange(0, SIDE + 1, tile)] * 2)[0]
             labels = [

@@ -24,8 +24,8 @@ _FAR_LARGER = 16
 # Each look costs several times the one before, and is kept only if it is clearly better.
 _CLEARLY_BETTER = 0.95
 _INFORMED = 0.8
-# No policy of counting looks again at larger heads, at fewer people, or for a smaller gain.
-_SMALL_HEAD, _FEWEST_PEOPLE, _LEAST_GAIN = 14.0, 0.3, 1.2
+# Counting never zooms in on larger heads, on fewer people, or for a smaller gain.
+_SMALL_HEAD, _FEWEST_PEOPLE, _LEAST_GAIN = 10.0, 0.3, 1.2
 
 
 class _Attempt(Protocol):
@@ -67,12 +67,15 @@ def look_closer(
     return best
 
 
+def too_small(prediction: Prediction) -> float:
+    """How many of its people one pass can hardly see. Without sizes, it may be all of them."""
+    cells, sizes = prediction.map.cells, prediction.seen_sizes
+    return float(cells.sum() if sizes is None else cells[sizes < _SMALL_HEAD].sum())
+
+
 def has_small_heads(prediction: Prediction) -> bool:
-    """Whether a second pass might count otherwise. Without sizes, nothing rules that out."""
-    if prediction.seen_sizes is None:
-        return True
-    small = prediction.map.cells[prediction.seen_sizes < _SMALL_HEAD].sum()
-    return bool(small >= _FEWEST_PEOPLE or prediction.map.sum() < 1)
+    """Whether zoom might count otherwise, as it also may where nobody is seen."""
+    return too_small(prediction) >= _FEWEST_PEOPLE or prediction.map.sum() < 1
 
 
 def is_reduced(preprocessing: Preprocessing, size: Size) -> bool:

@@ -51,7 +51,7 @@ def shares_by_source(
     sources: Sequence[Path], shares: Mapping[str | os.PathLike[str], float]
 ) -> dict[str, float]:
     """`shares` must name each table or folder, by its path or by its last part."""
-    found = {}
+    found: dict[str, float] = {}
     for name, share in shares.items():
         named = [
             x for x in sources if Path(name) == Path(x.name) or Path(name).resolve() == x.resolve()

@@ -109,7 +109,7 @@ class Request:
             scale=TaughtScale.of(paths, sizes) if keeps_scale else None,
             gain=verdict.gain,
             range=verdict.calibration,
-            classes=verdict.classes,
+            classes=dict(verdict.classes),
             settings=settings,
             checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
             history=tuple(history),

@@ -24,7 +24,8 @@ def read_held_out(learner: Learner) -> HeldOut:
 
 def validate(learner: Learner, before: HeldOut | None) -> Verdict:
     """Score the trained network. If it is worse than it was `before`, go back to its parent."""
-    context, parent = learner.context, learner.context.parent and learner.context.parent.card
+    context = learner.context
+    parent = context.parent.card if context.parent else None
     as_guessed = read_held_out(learner)
     counts = [_labelled_count(learner.read_photo(each), each) for each in context.anchors]
     fix = correct_bias(context.anchors, counts, as_guessed.spread)

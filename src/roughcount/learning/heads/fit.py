@@ -48,12 +48,12 @@ class Fit:
 
     @property
     def card(self) -> Card:
-        """The base's, looking at photos as the trial did."""
+        """The base's own if nothing was fitted, and otherwise with the passes that were fitted."""
         trial, base = self.trial, self.trial.base
         if trial.kind is Kind.NEW:
             once = base.one_pass.derive(zooms=False)
             return base.model.card.derive(preprocessing=once, orientation=())
-        if trial.kind is Kind.MULTIPLIER:
+        if trial.one_pass and trial.kind is not Kind.NONE:
             # If these photos called for zoom, the head has learned to make up for its lack.
             zooms = base.one_pass.zooms and not any(map(base.may_zoom, trial.split.everything))
             return base.model.card.derive(preprocessing=base.one_pass.derive(zooms=zooms))

@@ -106,24 +106,24 @@ class HeadFitter:
         def heads(*kinds: Kind) -> list[Candidate]:
             found: list[Candidate] = []
             for kind in self._progress.track(f"Fitting on {base.model.name}", kinds):
-                tried = [try_heads(base, x, kind, strengths[kind], self.steps) for x in splits.values()]
+                tried = [
+                    try_heads(base, x, kind, strengths[kind], self.steps) for x in splits.values()
+                ]
                 found += [dict(zip(splits, each, strict=True)) for each in zip(*tried, strict=True)]
             return found
 
         if None not in splits or base.model.card.classes:
             return conclude(heads(Kind.NEW), None)
         split = splits[None]
-        untaught, levelled = try_base(base, split, first_pass=True)
+        untaught, levelled = try_base(base, split, upright=False)
         if not knows_them(untaught.held_out, levelled.held_out):
             return conclude(heads(Kind.NEW), untaught.held_out)
         taught = heads(Kind.MULTIPLIER, Kind.NEW)
-        fit = conclude([{None: untaught}, {None: levelled}, *taught], untaught.held_out)
-        # The base's further passes are dear, and are made only where they could be kept.
-        if fit.trial.head and not any(map(base.may_zoom, split.everything)):
-            return fit
-        if not self._run(f"Counting with {base.model.name}", base.count, split.everything):
+        one_pass = base.one_pass_does(split.everything)
+        stage = f"Looking closer with {base.model.name}"
+        if not (one_pass or self._run(stage, base.count, split.everything)):
             return conclude(taught, untaught.held_out)
-        untaught, levelled = try_base(base, split)
+        untaught, levelled = try_base(base, split, one_pass=one_pass)
         return conclude([{None: untaught}, {None: levelled}, *taught], untaught.held_out)
 
     def _base(self, model: Model, megapixels: float | None) -> Base:

@@ -1,7 +1,7 @@
 """Cross-validating the ways in which one base could be taught one class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -44,34 +44,39 @@ class Trial:
     held_out: HeldOut
     exact_counts: Doubles
     """Its counts of the photos that were set aside."""
+    one_pass: bool = True
+    """False if it was validated with all the base's policies."""
 
     def count(self, example: Example) -> float:
         """What a model of this trial counts in the whole photo."""
-        if self.head is None:
+        if self.kind is Kind.NONE or not self.one_pass:
             return self.level * float(self.base.count(example).sum())
-        encoded = self.base.encode(example, upright=self.head.multiplies)
-        return self.level * float(head_maps([self.head], encoded).sum())
+        encoded = self.base.encode(example, upright=self.kind is not Kind.NEW)
+        cells = head_maps([self.head], encoded) if self.head else encoded.prediction.map.cells
+        return self.level * float(cells.sum())
 
 
-def try_base(base: Base, split: Split, first_pass: bool = False) -> tuple[Trial, Trial]:
+def try_base(base: Base, split: Split, upright: bool = True, one_pass: bool = True) -> list[Trial]:
     """The base as it is, and the base times one number."""
     maps = [
-        base.encode(x).prediction.map.cells if first_pass else base.count(x)
+        base.encode(x, upright).prediction.map.cells if one_pass else base.count(x)
         for x in split.everything
     ]
     counts = np.array([_labelled(x[None], y) for x, y in zip(maps, split.everything, strict=True)])
     counts = counts.repeat(split.trains.shape[1], axis=1)
-    return _trial(base, split, Kind.NONE, counts), _trial(base, split, Kind.LEVEL, counts)
+    trials = (_trial(base, split, kind, counts, upright) for kind in (Kind.NONE, Kind.LEVEL))
+    return [replace(each, one_pass=one_pass) for each in trials]
 
 
 def knows_them(untaught: HeldOut, levelled: HeldOut) -> bool:
     """Whether a base counts these things at all.
 
-    It must find a tenth of them and, at the right level, beat a constant or be within a half.
+    It must find a tenth of them and, at the right level, beat a constant or be within a third.
     """
     labels = levelled.labels
-    bar = max(Errors.between(float(np.median(labels)), labels).mae, float(labels.mean()) / 2)
-    return bool(untaught.counts.sum() > _LEAST_SEEN_SHARE * labels.sum() and levelled.mae < bar)
+    bar = max(Errors.between(float(np.median(labels)), labels).mae, float(labels.mean()) / 3)
+    finds_some = untaught.counts.sum() > _LEAST_SEEN_SHARE * labels.sum()
+    return bool(finds_some and min(untaught.mae, levelled.mae) < bar)
 
 
 def try_heads(
@@ -92,7 +97,7 @@ def try_heads(
         [_labelled(head_maps(heads, x), y) for x, y in zip(photos, split.everything, strict=True)]
     )
     ways = zip(np.hsplit(counts, len(strengths)), strengths, heads[fits - 1 :: fits], strict=True)
-    return [_trial(base, split, kind, *each) for each in ways]
+    return [_trial(base, split, kind, own, multiplies, x, head) for own, x, head in ways]
 
 
 def _trial(
@@ -100,6 +105,7 @@ def _trial(
     split: Split,
     kind: Kind,
     counts: Doubles,
+    upright: bool,
     strength: float | None = None,
     head: Head | None = None,
 ) -> Trial:
@@ -109,7 +115,6 @@ def _trial(
     counts, trained = counts * levels, len(split.training)
     exact, validated = np.split(counts[trained:, -1], [len(split.exact)])
     examples = split.validation or split.training
-    upright = kind is Kind.MULTIPLIER
     held_out = HeldOut(
         examples,
         validated if split.validation else counts[np.arange(trained), split.folds],

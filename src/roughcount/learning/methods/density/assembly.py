@@ -107,7 +107,8 @@ def initialise(
             samples.append(network.levels(network.cut(piece.to(context.device))[1:]).flatten(0, 2))
             overviews.append(network.levels(torch.tensor(whole).to(context.device)).flatten(0, 2))
         else:
-            samples.append(network.joined(piece.to(context.device)).flatten(0, 2))
+            tiles, _ = as_tiles(piece[0].to(context.device), preprocessing)
+            samples.append(network.joined(tiles).flatten(0, 2))
     projection = network.projection
     if isinstance(network, OverviewNetwork):
         projection = network.of_tiles

@@ -72,7 +72,9 @@ class ProgRoCCLearner(Learner):
         self._lower = _frozen_lower(tower, settings) if settings.cache else tower.lower
         if settings.cache:
             held_out_tiles = count_tiles(held_out, preprocessing)
-            encoded = EncodedTiles(context, self._draw, tower.side, self._lower, tiles, held_out_tiles)
+            encoded = EncodedTiles(
+                context, self._draw, tower.side, self._lower, tiles, held_out_tiles
+            )
             tiles = len(encoded)
             batch = min(settings.batch, tiles)
             self.data = Data(encoded, lambda random: random.choice(tiles, batch, False).tolist())
@@ -140,10 +142,7 @@ class ProgRoCCLearner(Learner):
         """Enough tiles to write every pair twice. Earlier ones would only be replaced."""
         settings, random = self._settings, np.random.default_rng(self.context.seed)
         tiles = min(self._tiles, 2 * settings.adapter_pairs) if settings.adapter else 0
-        keys = [
-            index if settings.cache else self._draw(random)
-            for index in range(tiles)
-        ]
+        keys = [index if settings.cache else self._draw(random) for index in range(tiles)]
         return [keys[at : at + _ADAPTER_BATCH] for at in range(0, tiles, _ADAPTER_BATCH)]
 
     def _embed(self, batch: list[Any]) -> tuple[torch.Tensor, torch.Tensor]:

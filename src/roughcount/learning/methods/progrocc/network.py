@@ -17,7 +17,9 @@ class ProgRoCC(nn.Module):
     labels_seen: torch.Tensor
     """How often each number was a label in training."""
 
-    def __init__(self, tower: ImageTower, pairs: int, progressive: bool, prior_power: float) -> None:
+    def __init__(
+        self, tower: ImageTower, pairs: int, progressive: bool, prior_power: float
+    ) -> None:
         super().__init__()
         length = tower.visual.proj.shape[1]
         self.tower = tower
@@ -34,10 +36,10 @@ class ProgRoCC(nn.Module):
 
     def decode(self, images: torch.Tensor) -> torch.Tensor:
         """The count of each unit embedding in (tiles, length)."""
-        logits = self.inverse_temperature * self.adapter(images) @ self.prompts.T
+        logits: torch.Tensor = self.inverse_temperature * self.adapter(images) @ self.prompts.T
         if self.progressive:
             return decode_progressively(logits, self.labels_seen, self.prior_power)
-        return (logits + self.prior_power * log_prior(self.labels_seen, 1)).argmax(1)
+        return (logits + log_prior(self.labels_seen, 1) * self.prior_power).argmax(1)
 
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         return self.from_tokens(self.tower.lower(pixels))

@@ -29,7 +29,9 @@ _MOST_PASSES = 4
 _FEWEST_CHUNKS = 8
 
 
-def draw_countable(sampler: WindowSampler, random: np.random.Generator, noise: float = 0.0) -> Window:
+def draw_countable(
+    sampler: WindowSampler, random: np.random.Generator, noise: float = 0.0
+) -> Window:
     """One tile of at most 999. A fuller one is split, as it will be when it is counted.
 
     With `noise`, its label is made rough: ten guesses, each off by up to that share.
