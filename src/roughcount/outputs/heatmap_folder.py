@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 class HeatmapFolder:
-    def __init__(self, folder: Path, every: float, duration: float) -> None:
-        self._folder, self._every, self._duration = folder, every, duration
+    def __init__(self, folder: Path, every: float, duration: float, blur: bool) -> None:
+        self._folder, self._every, self._duration, self._blur = folder, every, duration, blur
         self._videos: dict[str | None, OverlayVideo] = {}
         self._closing = ExitStack()
         self._item: Item | None = None
@@ -31,7 +31,7 @@ class HeatmapFolder:
         if estimate.time is None:
             target = self._folder / heatmap_name(item.path, ".jpg")
             with atomic_file(target) as scratch:
-                estimate.plot().save(scratch, quality=90)
+                estimate.plot(self._blur).save(scratch, quality=90)
             return target
         if estimate.path not in self._videos:
             self._videos[estimate.path] = self._start_video(item, estimate)
@@ -53,7 +53,7 @@ class HeatmapFolder:
             started = f"{first.clock:%Y%m%d-%H%M%S}-{len(self._videos) + 1}"
             name = name.replace("stream", f"stream-{started}", 1)
         video = OverlayVideo(
-            self._folder / name, source, first.map.size, self._every, self._duration
+            self._folder / name, source, first.map.size, self._every, self._duration, self._blur
         )
         self._closing.callback(video.close)
         return video

@@ -32,7 +32,8 @@ class Recorder:
         with ExitStack() as stack:
             folder = None
             if self.heatmaps:
-                folder = HeatmapFolder(self.heatmaps, self.settings.every, self.settings.duration)
+                run = self.settings
+                folder = HeatmapFolder(self.heatmaps, run.every, run.duration, run.blur)
                 stack.callback(folder.close)
             for item, estimate in stack.enter_context(closing(pipeline.run(items))):
                 record = estimate.to_dict(self.points)
