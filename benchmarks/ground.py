@@ -9,6 +9,7 @@ OpenCV's samples and in Debian's opencv-doc.
 import argparse
 import csv
 import sys
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def row(measure: str, case: str, errors) -> dict:
 
 
 def area_errors(tap: float, head: float = HEAD, allowed: float = HEAD) -> list[float]:
-    """Of a zone round heads that are `head` metres up, with each tap wrong by about `tap` pixels."""
+    """Of a zone round heads `head` metres up, with each tap wrong by about `tap` pixels."""
     random, errors = np.random.default_rng(0), []
     for height, tilt, roll in product((3, 6, 12, 30, 80), (15, 30, 45, 60, 90), (0, 5)):
         camera = Pinhole(height, tilt, roll, focal=1500, size=(1920, 1080))
@@ -57,8 +58,9 @@ def area_errors(tap: float, head: float = HEAD, allowed: float = HEAD) -> list[f
         ground["points"] = random.normal(ground["points"], tap).tolist()
         zone = {"points": corners.tolist()}
         content = {"size": camera.size, "zones": {"a": zone}, "ground": ground}
-        true = shapely.Polygon(camera.places(corners, head)).area
-        errors.append(areas(zones_in(content, "zones"))["a"].m2 / true - 1)
+        area = areas(zones_in(content, "zones"))["a"]
+        near = shapely.transform(area.outline, partial(camera.places, up=head))
+        errors.append(area.m2 / near.area - 1)
     return errors
 
 

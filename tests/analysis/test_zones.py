@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from support.ink import squares
 
 from roughcount.errors import InputError
+from roughcount.inputs.map_zones import map_zones
 from roughcount.inputs.zones import read_zones
 
 
@@ -73,7 +74,10 @@ def test_a_file_from_any_editor_reads_the_same(encoding, tmp_path):
     [
         ("", "not valid JSON"),
         ("[]", "the file"),
-        ('{"zones": {}}', "size"),
+        ('{"zones": {}}', "size: it is missing; give the picture's width"),
+        (content({"a": []}), 'a: give {"points"'),
+        (content({"a": {"points": [[0], [1], [2]]}}), "points: give from 3"),
+        (content([]), "zones: give up to"),
         ('{"size": [9, 9], "zones": {"a": {}, "a": {}}}', "'a' appears twice"),
         (content({"a": {"points": [[0, 0], [1, 1]]}}), "a > points"),
         (content({"a": {"points": [[0, 0], [9, 9], [9, 0], [0, 9]]}}), "crosses itself"),
@@ -88,3 +92,16 @@ def test_a_bad_file_says_what_is_wrong(text, message, tmp_path):
     (file := tmp_path / "zones.json").write_text(text)
     with pytest.raises(InputError, match=message):
         read_zones(file)
+
+
+@pytest.mark.parametrize(
+    "lost", [{"geometry": None}, {}, {"geometry": {"type": "MultiPolygon", "coordinates": []}}]
+)
+def test_a_geojson_feature_without_a_geometry_is_skipped_with_a_note(lost):
+    outline = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 0]]]}
+    deleted = {"type": "Feature", "properties": {"Name": "deleted"}, **lost}
+    zones = map_zones({"features": [deleted, {"type": "Feature", "geometry": outline}]}, "z")
+    assert list(zones.zones) == ["zone 2"]
+    assert zones.notes == ("z: feature 1 (deleted) has no geometry, and is skipped.",)
+    with pytest.raises(InputError, match="no feature has a geometry"):
+        map_zones({"features": [deleted]}, "z")

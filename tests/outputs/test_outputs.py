@@ -1,15 +1,18 @@
 import csv
 import io
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from support.ink import SIZE, squares
 
 from roughcount.core.heat import heat_layer
-from roughcount.core.text import rounded, running_time
+from roughcount.core.lettering import font
+from roughcount.core.text import headline, rounded, running_time
 from roughcount.outputs.charts import COLOURS
 from roughcount.outputs.rows import Table, csv_line
 from roughcount.outputs.time_chart import TimeChart
@@ -21,6 +24,7 @@ from roughcount.outputs.time_chart import TimeChart
         ((0, 0, 0), (0, 0, 0)),
         ((0.1, 0, 1.6), (0, 0, 2)),
         ((23.4, 18.1, 30.6), (23, 18, 31)),
+        ((24, 2, 48), (24, 0, 50)),
         ((123.4, 96, 157), (120, 90, 160)),
         ((1234, 951, 1603), (1200, 900, 1600)),
     ],
@@ -33,6 +37,45 @@ def test_rounding_follows_the_range(exact, shown):
 def test_a_rounded_count_stays_in_its_rounded_range(numbers):
     count, low, high = rounded(numbers[1], numbers[0], numbers[2])
     assert 0 <= low <= count <= high
+
+
+@pytest.mark.parametrize(
+    ("figures", "words"),
+    [
+        ((24, 2, 48, "people"), "About 24 people visible (90% range 0 to 50)"),
+        ((1.2, 0, 3, "people"), "About 1 person visible (90% range 0 to 3)"),
+        ((1.2, 0, 3, "bulls"), "Bulls: about 1 visible (90% range 0 to 3)"),
+        (
+            (2048, 1500, 2800, None, "visible", 720),
+            "About 2,050 visible (90% range 1,500 to 2,800)",
+        ),
+    ],
+)
+def test_a_headline_says_what_was_counted(figures, words):
+    assert headline(*figures) == words
+
+
+def test_a_headline_says_when_the_crowd_runs_out_of_the_picture(ink):
+    inside = Image.new("RGB", SIZE, "white")
+    inside.paste("black", (64, 64, 160, 128))
+    whole, cut = (replace(ink.count(x), of_people=True).headline for x in (inside, squares(24)))
+    assert cut == f"{whole}; the crowd runs out of the picture"
+
+
+@pytest.mark.parametrize("name", ["Entrée Süd", "Вход", "Είσοδος", "כניסה", "مدخل", "Cổng"])
+def test_names_are_drawn_with_their_own_letters(name):
+    face = font(name, 20)
+    box = bytes(face.getmask("\U0010fffd"))
+    assert all(bytes(face.getmask(letter)) != box for letter in name)
+
+
+def test_marks_do_not_cover_a_zones_name(ink):
+    zones = {"size": SIZE, "zones": {"Süd": {"points": [[0, 0], [160, 0], [160, 192], [0, 192]]}}}
+    estimate = ink.count(squares(120), zones=zones)
+    marked = replace(estimate, marks=np.array([(80.0, 96.0)]))
+    bare, dotted = (np.array(marked.layer(SIZE, x))[93:100, 77:84, :3] for x in (False, True))
+    assert bare.max() > 200
+    assert 0 < np.abs(dotted.astype(int) - bare).max() < 70
 
 
 def test_running_times():

@@ -12,13 +12,16 @@ import pytest
 from PIL import Image
 from support.commands import run
 from support.crowds import ground
+from support.inks import write_inks_model
 from support.videos import write_video
 
 import roughcount
-from roughcount.outputs.reports.joined_picture import joined_picture
+from roughcount.analysis.spot_checks.check import spot_check
+from roughcount.outputs.reports.joined_picture import joined_picture, stitched
 from roughcount.outputs.reports.total import total_html
-from roughcount.outputs.total_text import caveats
+from roughcount.outputs.total_text import caveats, total_table
 from roughcount.pipeline import shots
+from roughcount.pipeline.packed_totals import packed_total, unpacked_total
 
 SCENE = ground((800, 192))
 OTHER = ground((800, 192), seed=5)
@@ -45,7 +48,7 @@ def test_overlapping_photos_give_the_scene_and_no_narrower_range(ink, whole, tmp
     assert total.count == pytest.approx(whole.count, rel=0.01)
     assert total.high / total.count >= whole.high / whole.count
     assert total.low / total.count <= whole.low / whole.count
-    joined = joined_picture(total.groups[0]).plain
+    joined = stitched(total.groups[0])
     assert joined.size == pytest.approx(SCENE.size, abs=2)
     assert np.abs(np.array(joined.resize(SCENE.size), int) - SCENE).mean() < 6
 
@@ -146,7 +149,7 @@ def test_a_pan_too_wide_for_any_plane_is_counted_and_shown(ink, tmp_path):
     total = roughcount.total(tmp_path, ink)
     turns = (7 * 25 + 53) / 53
     assert total.count == pytest.approx(turns * total.parts[0].estimate.count, rel=0.1)
-    width, height = joined_picture(total.groups[0]).plain.size
+    width, height = joined_picture(total.groups[0]).size
     assert width / height == pytest.approx(turns * 320 / 192, rel=0.2)
 
 
@@ -156,3 +159,77 @@ def test_a_video_that_is_cut_short_gives_what_it_shows_and_says_so(ink, whole, t
     total = roughcount.total(video, ink)
     assert 0.5 * whole.count < total.count < 0.85 * whole.count
     assert caveats(total)[0].startswith(f"Read only in part: {video}")
+
+
+def box(left, right, **more):
+    return {"points": [[left, 0], [right, 0], [right, 192], [left, 192]], **more}
+
+
+def darkness(whole, left, right):
+    return whole.map.region_counts((left, 0, right - left, 192))[0]
+
+
+@pytest.mark.parametrize(
+    ("picture", "origin"), [(None, 0), ("shot250.png", 250), ("still.png", 120)]
+)
+def test_zones_of_one_picture_hold_in_all_that_see_them(ink, whole, tmp_path, picture, origin):
+    window(120).save(tmp_path / "still.png")
+    drawn = {
+        "stage": box(200 - origin, 400 - origin, exclude=True),
+        "front": box(150 - origin, 700 - origin, area_m2=100),
+    }
+    content = {"size": (320, 192), "picture": picture, "zones": drawn}
+    (zones := tmp_path / "zones.json").write_text(json.dumps(content))
+    total = roughcount.total(save(tmp_path, (0, 250, 480)), ink, zones=zones)
+    stage, front = darkness(whole, 200, 400), total.zones["front"]
+    assert total.count == pytest.approx(whole.count - stage, rel=0.01)
+    assert front.count == pytest.approx(darkness(whole, 150, 700) - stage, rel=0.01)
+    assert total.to_dict()["zones"]["front"]["per_m2"] == pytest.approx(front.count / 100, abs=1e-3)
+    assert "Left out on the user's word: stage." in caveats(total)
+    again = unpacked_total(packed_total(total))
+    assert again.to_dict() == total.to_dict()
+    assert ">front (" in total_html(again)
+
+
+def test_zones_of_an_unknown_picture_are_refused(ink, tmp_path):
+    paths, zones = save(tmp_path, [0]), {"size": (320, 192), "zones": {"a": box(0, 99)}}
+    with pytest.raises(roughcount.InputError, match="fits none of the pictures"):
+        roughcount.total(paths, ink, zones=zones | {"picture": str(*save(tmp_path, [9], OTHER))})
+    with pytest.raises(roughcount.InputError, match=r"is 320 x 192.*Name the picture"):
+        roughcount.total(paths, ink, zones=zones | {"size": (800, 192)})
+
+
+def test_each_class_has_its_total(tmp_path):
+    inks = roughcount.load(write_inks_model(tmp_path / "inks"))
+    scene = Image.fromarray(np.array(SCENE) // np.array([1, 1, 2], np.uint8))
+    total = roughcount.total(save(tmp_path, (0, 250, 480), scene), inks)
+    expected = {name: each.count for name, each in inks.count(scene).classes.items()}
+    assert {n: x.count for n, x in total.classes.items()} == pytest.approx(expected, rel=0.01)
+    assert all(each.low < each.count < each.high for each in total.classes.values())
+    assert "\n=blue " in total_table(total)
+
+
+def test_a_camera_that_stands_still_points_to_lines(ink, tmp_path):
+    still = roughcount.total(write_video(tmp_path / "still.mp4", [window(0)] * 20), ink)
+    assert "visible at one moment" in still.headline
+    assert "draw a line" in caveats(still)[0]
+    pan = write_video(tmp_path / "pan.mp4", [window(x) for x in range(0, 200, 10)])
+    assert caveats(roughcount.total(pan, ink)) == []
+
+
+def test_a_report_holds_one_picture_and_blur_leaves_no_detail_in_it(ink, tmp_path):
+    total = roughcount.total(save(tmp_path, (0, 200)), ink)
+    sharp, blurred = (re.findall('base64,[^"]*', total_html(total, blur=x)) for x in (False, True))
+    assert len(sharp) == len(blurred) == 1 and sharp != blurred
+    steps = [np.abs(np.diff(np.array(stitched(total.groups[0], x), int), axis=0)) for x in (0, 1)]
+    assert np.median(steps[1]) <= 1 < np.median(steps[0])
+
+
+def test_a_spot_check_becomes_the_headline(ink, tmp_path):
+    total = roughcount.total(save(tmp_path, (0, 200)), ink)
+    check = spot_check(total)
+    result = check.result([round(2 * patch.expected) for patch in check.patches])
+    page = total_html(total, result, blur=True)
+    assert int(re.search(r"<h1>About (\d+) visible", page)[1]) == pytest.approx(result.count, abs=5)
+    assert f"The model alone: {total.headline}" in page
+    assert page.count("<img") == 1

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -69,7 +69,7 @@ class Zoning:
         except InputError as error:
             raise InputError(f"{estimate.path or 'the photo'}: {error}") from None
 
-    def _placed(self, estimate: Estimate) -> "_Placed":
+    def _placed(self, estimate: Estimate) -> "Placed":
         if not isinstance(self._zones, Zones):
             return self._on_map(self._zones, estimate)
         if (place := estimate.georeference) and not self._zones.ground:
@@ -78,7 +78,7 @@ class Zoning:
         assert self._on_picture
         return self._on_picture
 
-    def _on_map(self, zones: "MapZones", estimate: Estimate) -> "_Placed":
+    def _on_map(self, zones: "MapZones", estimate: Estimate) -> "Placed":
         if (place := estimate.georeference) is None:
             raise InputError("GeoJSON zones need a georeferenced TIFF")
         size = estimate.map.size
@@ -88,21 +88,30 @@ class Zoning:
         }
         if not any(outline.area for outline in outlines.values()):
             raise InputError("none of the zones lies on it; GeoJSON has longitude before latitude")
-        rings, hidden = {}, set()
-        for name, outline in outlines.items():
-            for index, ring in enumerate(shapely.get_rings(shapely.get_parts(outline))):
-                # A label drops the spaces that tell a zone's rings apart.
-                rings[key := name + " " * index] = shapely.get_coordinates(ring).tolist()
-                hidden |= {key} if name in self._hidden else set()
-        drawn = Outlines(size, rings, self._hidden | hidden, {})
-        return _Placed(outlines, drawn, Ground.from_above(size, place.metres), {})
+        return cut_to_picture(outlines, self._hidden, size, Ground.from_above(size, place.metres))
 
 
-def _in_pixels(zones: Zones, ground: Ground | None) -> "_Placed":
+def cut_to_picture(
+    outlines: Mapping[str, BaseGeometry],
+    excluded: frozenset[str],
+    size: tuple[int, int],
+    ground: Ground | None = None,
+) -> "Placed":
+    """Zones that were drawn elsewhere. What is left of each may be in pieces, or nothing."""
+    rings, hidden = {}, set(excluded)
+    for name, outline in outlines.items():
+        for index, ring in enumerate(shapely.get_rings(shapely.get_parts(outline))):
+            # A label drops the spaces that tell a zone's rings apart.
+            rings[key := name + " " * index] = shapely.get_coordinates(ring).tolist()
+            hidden |= {key} if name in excluded else set()
+    return Placed(outlines, Outlines(size, rings, frozenset(hidden), {}), ground, {})
+
+
+def _in_pixels(zones: Zones, ground: Ground | None) -> "Placed":
     corners = {name: zone.points for name, zone in zones.zones.items()}
     lines = {name: line.points for name, line in zones.lines.items()}
     hidden = frozenset(name for name, zone in zones.zones.items() if zone.exclude)
-    return _Placed(
+    return Placed(
         {name: shapely.Polygon(points) for name, points in corners.items()},
         Outlines(zones.size, corners, hidden, lines),
         ground,
@@ -110,12 +119,12 @@ def _in_pixels(zones: Zones, ground: Ground | None) -> "_Placed":
     )
 
 
-class _Placed:
+class Placed:
     """Zones in pixels of a picture of the size that they are `drawn` on."""
 
     def __init__(
         self,
-        outlines: dict[str, BaseGeometry],
+        outlines: Mapping[str, BaseGeometry],
         drawn: Outlines,
         ground: Ground | None,
         typed_areas: Mapping[str, float | None],
@@ -138,23 +147,34 @@ class _Placed:
                 f"the picture is {width} x {height}, but the zones were drawn on "
                 f"{drawn_width:g} x {drawn_height:g}, which is another shape"
             )
-        small = estimate.map.cells.size <= _MOST_REMEMBERED_CELLS
-        grid = (self._grids if small else self._grid)(estimate.map.shape)
-        zones = {}
-        for name, outline in self._counted.items():
-            area, whole = self.areas[name], grid.measure(outline)
-            count = partial(
-                _zone_count, whole, grid.measure(area.outline) if area.too_far else None
-            )
-            classes = {key: count(area, each) for key, each in estimate.classes.items()}
-            zones[name] = replace(count(area, estimate), classes=classes or None)
-
+        grid = self._grid_of(estimate)
+        zones = self._counts(grid, estimate, None)
         if (marks := estimate.marks) is not None:
             x, y = (marks * np.divide(self.drawn.size, estimate.map.size)).T
             marks = marks[~shapely.contains_xy(self._excluded, x, y)]
         estimate = estimate.masked(grid.kept)
         density = grid.plan.density(estimate) if grid.plan else None
         return replace(estimate, marks=marks, zones=zones, outlines=self.drawn, density=density)
+
+    def counts(
+        self, estimate: Estimate, shares: NDArray[Any] | None = None
+    ) -> dict[str, ZoneCount]:
+        """What each zone holds, if only so much of each cell is counted."""
+        return self._counts(self._grid_of(estimate), estimate, shares)
+
+    def _counts(
+        self, grid: "_Grid", estimate: Estimate, shares: NDArray[Any] | None
+    ) -> dict[str, ZoneCount]:
+        zones = {}
+        for name, outline in self._counted.items():
+            area = self.areas[name]
+            near = grid.measure(area.outline, shares) if area.too_far else None
+            zones[name] = count_in(estimate, grid.measure(outline, shares), area, near)
+        return zones
+
+    def _grid_of(self, estimate: Estimate) -> "_Grid":
+        small = estimate.map.cells.size <= _MOST_REMEMBERED_CELLS
+        return (self._grids if small else self._grid)(estimate.map.shape)
 
     def _area(self, outline: BaseGeometry, typed: float | None) -> Area:
         if typed or self._ground is None:
@@ -187,8 +207,9 @@ class _Grid:
             near = self._covered(shapely.Polygon(ground.measured)) > 0.5
             self.plan = Plan(ground, self.kept, near) if near.any() else None
 
-    def measure(self, outline: BaseGeometry) -> Measure:
+    def measure(self, outline: BaseGeometry, weights: NDArray[Any] | None) -> Measure:
         block, shares = self._remembered(outline)
+        shares = shares if weights is None else shares * weights[block]
         return lambda grid: float((grid[block] * shares).sum())
 
     def _covered(self, outline: BaseGeometry) -> NDArray[np.float32]:
@@ -200,13 +221,14 @@ class _Grid:
         return _cell_shares(shapely.transform(outline, lambda xy: xy * self._scale), self._shape)
 
 
-def _zone_count(whole: Measure, near: Measure | None, area: Area, estimate: Estimate) -> ZoneCount:
-    count = estimate.part(whole)
-    fields: dict[str, Any] = {"too_far": area.too_far}
-    if area.m2:
-        per_m2, low, high = (each / area.m2 for each in (estimate.part(near) if near else count))
-        fields |= {"per_m2": per_m2, "per_m2_low": low, "per_m2_high": high, "area_m2": area.m2}
-    return ZoneCount(*count, **fields)
+def count_in(
+    estimate: Estimate, part: Measure, area: Area | None = None, near: Measure | None = None
+) -> ZoneCount:
+    """What a `part` of the picture holds. Its density is of the `near` part, if that is less."""
+    count = estimate.part(part)
+    classes = {name: count_in(each, part, area, near) for name, each in estimate.classes.items()}
+    found = ZoneCount(*count, too_far=bool(area and area.too_far), classes=classes or None)
+    return found.over(area.m2, estimate.part(near) if near else count) if area else found
 
 
 def _cell_shares(outline: BaseGeometry, shape: tuple[int, int]) -> _Shares:

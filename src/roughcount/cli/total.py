@@ -8,7 +8,7 @@ import typer
 
 from roughcount.cli.console import console, terminal_progress
 from roughcount.cli.evaluate import Format
-from roughcount.cli.options import Device, Model, Processor, Scale, option, scale_from
+from roughcount.cli.options import Blur, Device, Model, Processor, Scale, option, scale_from
 
 
 def total(
@@ -25,6 +25,13 @@ def total(
     report: Annotated[
         Path | None,
         option("Write a page with the joined picture and the method.", metavar="FILE.html"),
+    ] = None,
+    blur: Blur = False,
+    zones: Annotated[
+        Path | None,
+        option(
+            "Leave out or count the zones of this file, drawn on the first picture.", metavar="FILE"
+        ),
     ] = None,
     different_people: Annotated[
         bool,
@@ -51,12 +58,13 @@ def total(
     from roughcount.pipeline.counter import load
 
     counter = load(model, device.value)
-    check_destinations([report], [*map(Path, paths), *counter.folder.path.iterdir()])
+    check_destinations([report], [*map(Path, paths), zones, *counter.folder.path.iterdir()])
     with terminal_progress() as progress:
         result = totalling.total(
             paths,
             counter,
             different_people=different_people,
+            zones=zones,
             scale=scale_from(scale),
             progress=progress,
         )
@@ -69,6 +77,6 @@ def total(
     if report:
         from roughcount.outputs.reports.total import total_html
 
-        write_text(report, total_html(result))
+        write_text(report, total_html(result, blur=blur))
     if result.count is None or result.failures:
         raise typer.Exit(1)

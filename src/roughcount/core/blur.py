@@ -14,7 +14,7 @@ _UNKNOWN_HEAD = 1 / 3
 _SMALLEST_HEAD = 1 / 12
 _GRID = 24
 # What is left of a head: the picture is reduced until one is this many pixels across.
-_PIXELS_A_HEAD = 3.0
+_PIXELS_A_HEAD = 4.0
 _STEP = math.sqrt(2)
 
 

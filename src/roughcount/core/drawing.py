@@ -70,6 +70,15 @@ class Sheet:
         self.pen.line(ring, (0, 0, 0, 200), width + 2, "curve")
         self.pen.line(ring, colour, width, "curve")
 
+    def zone(
+        self, corners: NDArray[np.float64], text: str, shaded: bool, highlighted: bool = False
+    ) -> None:
+        if shaded:
+            self.pen.polygon(corners.ravel().tolist(), (0, 0, 0, 110))
+        self.outline(corners, *(_HIGHLIGHT, 2) if highlighted else ("white", 1))
+        visible = corners.clip(0, self.size)
+        self.name((visible.min(axis=0) + visible.max(axis=0)) / 2, text)
+
     def name(self, middle: ArrayLike, text: str) -> None:
         """At `middle`, or just above or below it if other words are there."""
         height = max(_SMALLEST_TEXT, round(0.75 * self.text_height))
@@ -174,11 +183,8 @@ class Layer(Sheet):
     ) -> None:
         for name in sorted(outlines.zones, key=lambda each: each == highlight):
             corners = np.multiply(outlines.zones[name], self.size) / outlines.size
-            if name in outlines.excluded:
-                self.pen.polygon(corners.ravel().tolist(), (0, 0, 0, 110))
-            self.outline(corners, *(_HIGHLIGHT, 2) if name == highlight else ("white", 1))
-            middle = corners.clip(0, self.size).mean(axis=0)
-            self.name(middle, zone_label(name, (counts or {}).get(name)))
+            text = zone_label(name, (counts or {}).get(name))
+            self.zone(corners, text, name in outlines.excluded, name == highlight)
         # A photo has no totals, and ignores its lines.
         lines = {name: outlines.lines[name] for name in totals}
         draw_lines(self._words, lines, outlines.size, totals)

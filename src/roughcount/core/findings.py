@@ -1,7 +1,8 @@
 """What is read from a count map besides its sum, and the record that all of it is written as."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +29,21 @@ class ZoneCount:
     too_far: bool = False
     """Some of it is too far for a density. The area and the density are of the rest."""
     classes: Mapping[str, "ZoneCount"] | None = None
+
+    @classmethod
+    def sum(cls, parts: Sequence["ZoneCount"]) -> "ZoneCount":
+        """Of parts that err in the same direction, so that their bounds add up too."""
+        count, low, high = np.sum([(x.count, x.low, x.high) for x in parts], axis=0).tolist()
+        classes = [each.classes for each in parts if each.classes]
+        summed = {name: cls.sum([x[name] for x in classes]) for name in chain(*classes[:1])}
+        return cls(count, low, high, classes=summed or None)
+
+    def over(self, m2: float | None, held: Sequence[float] | None = None) -> "ZoneCount":
+        """With the density on an area, which has `held` this count and range, or else its own."""
+        if not m2:
+            return self
+        per_m2, low, high = (each / m2 for each in held or (self.count, self.low, self.high))
+        return replace(self, per_m2=per_m2, per_m2_low=low, per_m2_high=high, area_m2=m2)
 
     def to_dict(self) -> Record:
         classes = {name: each.to_dict() for name, each in (self.classes or {}).items()}

@@ -29,6 +29,18 @@ def transformed(homography: NDArray[np.floating[Any]], points: ArrayLike) -> Flo
     return np.asarray(lifted[:, :2] / np.where(lifted[:, 2:] > 0, lifted[:, 2:], np.nan))
 
 
+def cut(corners: Floats, line: ArrayLike) -> Floats:
+    """The corners of the part of a convex polygon where `line` times (x, y, 1) is positive."""
+    spare, kept = np.column_stack([corners, np.ones(len(corners))]) @ line, []
+    for this in range(len(corners)):
+        if (spare[last := this - 1] > 0) != (spare[this] > 0):
+            share = spare[last] / (spare[last] - spare[this])
+            kept.append(corners[last] + share * (corners[this] - corners[last]))
+        if spare[this] > 0:
+            kept.append(corners[this])
+    return np.reshape(kept, (-1, 2))
+
+
 def grid_step(metres: float, most_lines: int) -> float:
     """1, 2, 5, 10 and so on: the finest step that crosses so many `metres` in few enough lines."""
     least = max(metres / most_lines, 1)
@@ -131,16 +143,7 @@ class _View:
         """The picture, cut along the horizon. Lengths at head height are `nearer` times as long."""
         steep_enough = _FLATTEST * self._det / self._across**2
         fine_enough = math.sqrt(nearer * self._det / self._across * _LEAST_METRE * max(self._size))
-        corners = _corners(self._size)
-        spare = corners @ self._floor[2, :2] + self._floor[2, 2] - max(steep_enough, fine_enough)
-        kept = []
-        for last, this in zip((3, 0, 1, 2), range(4), strict=True):
-            if (spare[last] > 0) != (spare[this] > 0):
-                share = spare[last] / (spare[last] - spare[this])
-                kept.append(corners[last] + share * (corners[this] - corners[last]))
-            if spare[this] > 0:
-                kept.append(corners[this])
-        return np.reshape(kept, (-1, 2))
+        return cut(_corners(self._size), self._floor[2] - (0, 0, max(steep_enough, fine_enough)))
 
 
 def _corners(size: tuple[float, float]) -> Floats:

@@ -50,8 +50,8 @@ def density_layer(
     )
     # Next to what is unknown, the zeros that stand for it must not thin the crowd.
     bands = np.digitize(levels / (1 - unknown).clip(min=0.5), [low for low, _ in DENSITY_LEGEND])
-    colours = ["black", *(colour for _, colour in DENSITY_LEGEND), TOO_FAR, TOO_FAR]
-    alphas = np.multiply([0, *[opacity] * len(DENSITY_LEGEND), 0.3, 0.9], 255)
+    colours = ["black", *(colour for _, colour in DENSITY_LEGEND), TOO_FAR, "black"]
+    alphas = np.multiply([0, opacity**2, *[opacity] * (len(DENSITY_LEGEND) - 1), 0.55, 0.55], 255)
     palette = np.column_stack([[ImageColor.getrgb(each) for each in colours], alphas])
     y, x = np.nonzero(unknown > 0.5)
     stripe = max(2, max(size) // 500)

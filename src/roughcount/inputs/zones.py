@@ -41,6 +41,7 @@ _WANTED = {
     ("ground", "metres"): 'the same places as "points", each as [x, y] in metres',
     ("ground", "camera_height_m"): "the camera's height above the ground, in metres",
     ("ground", "head_height_m"): "the heads' height above the ground, in metres",
+    ("picture",): "the name of the picture that the zones were drawn on",
     (): '"size", and "zones", "lines" or "ground"',
 }
 
@@ -84,6 +85,8 @@ class Zones(BaseModel):
     zones: dict[str, Zone] = Field(default_factory=dict, max_length=MOST_ZONES)
     lines: dict[str, Line] = Field(default_factory=dict, max_length=_MOST_LINES)
     ground: GroundPoints | None = None
+    picture: str | None = None
+    """For a total: the file that the zones were drawn on, if that is not its first."""
 
     @property
     def fitted_ground(self) -> Ground | None:

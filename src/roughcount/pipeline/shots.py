@@ -38,6 +38,7 @@ class Shot:
     photo: str | bytes
     """What the counter is given."""
     preview: bytes
+    size: Size
     features: Features
     detail: float
     glimpse: bool = False
@@ -66,12 +67,13 @@ class Shots:
                 self._photo(self._source(item, digest, photo_clock(item.path)))
             else:
                 with Video(Path(item.path)) as video:
-                    source = self._source(item, digest, video.started)
-                    pan = self._follow(source, video)
-                self._frames(source, pan)
+                    clock, pan = video.started, self._follow(item.path, video)
+                self._frames(self._source(item, digest, clock, pan.stands_still), pan)
 
-    def _source(self, item: Item, digest: str, clock: datetime | None) -> Source:
-        self.sources.append(Source(item.path, digest, clock))
+    def _source(
+        self, item: Item, digest: str, clock: datetime | None, still: bool = False
+    ) -> Source:
+        self.sources.append(Source(item.path, digest, clock, still))
         return self.sources[-1]
 
     def _photo(self, source: Source) -> None:
@@ -81,7 +83,7 @@ class Shots:
         else:
             self.shots.append(_shot(source, None, source.path, photo.image, photo.size))
 
-    def _follow(self, source: Source, video: Video) -> Pan:
+    def _follow(self, path: str, video: Video) -> Pan:
         pan, seen = Pan(), []
         try:
             for frame in _samples(video):
@@ -98,7 +100,7 @@ class Shots:
         for blackout, stretch in groupby(seen, lambda each: each[1]):
             if blackout:
                 times = [running_time(time) for time, _ in stretch]
-                self.left_out.append(f"{source.path} shows nothing from {times[0]} to {times[-1]}.")
+                self.left_out.append(f"{path} shows nothing from {times[0]} to {times[-1]}.")
         return pan
 
     def _frames(self, source: Source, pan: Pan) -> None:
@@ -131,7 +133,7 @@ def _shot(
     small = image.resize(working_size(size))
     features = find_features(small)
     preview = _jpeg(small, quality=85)
-    return Shot(source, time, photo, preview, features, detail(features.grey, size), glimpse)
+    return Shot(source, time, photo, preview, size, features, detail(features.grey, size), glimpse)
 
 
 def _jpeg(image: Image.Image, quality: int) -> bytes:

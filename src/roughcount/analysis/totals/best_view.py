@@ -5,18 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import binary_dilation
 
 from roughcount.analysis.totals.homography import SAMPLE, Floats, cell_centres, inside, project
 from roughcount.analysis.totals.overlaps import Layout
 from roughcount.core.count_map import CountMap
+from roughcount.core.estimate import RIM
 
 # Heads are cut off at a picture's edge, so its claim fades over this share of each side.
-_MARGIN = 0.12
-# With twice the detail, a picture takes 94% of a place. Equals share it, which leaves no seam.
+_MARGIN = 0.08
+# Among equals, a place goes to the picture whose middle is nearest. An edge counts this much.
+_OFF_CENTRE = 0.6
 _PREFERENCE = 4
+# Claims above this share of the best one share the place, which leaves no seam. The others get
+# nothing, so that they need no close look.
+_LEAST_CLAIM = 0.4
+_GRID = (64, 64)
 _SPARE_AREA = 0.01
 _NEARLY_AS_GOOD = 0.75
-_RIM = 0.03
 
 
 def sharpness(grey: NDArray[np.uint8]) -> float:
@@ -37,18 +43,27 @@ def detail(grey: NDArray[np.uint8], size: tuple[int, int]) -> float:
 
 def shares(layout: Layout, details: Sequence[float], index: int, shape: tuple[int, int]) -> Floats:
     """How much of each cell of one picture's map to count. A place's shares add up to 1."""
-    points = cell_centres(shape)
-    claims = np.zeros(len(points))
-    for other in _neighbours(layout, index):
+    # A seam may be narrower than the cells of a coarse map.
+    steps = math.ceil(max(_GRID) / math.sqrt(math.prod(shape)))
+    points = cell_centres((shape[0] * steps, shape[1] * steps))
+    claims = np.zeros((len(others := _neighbours(layout, index)), len(points)))
+    for row, other in enumerate(others):
         there, growth = project(layout.between[index, other], points)
-        claims += np.nan_to_num(details[other] * growth * _fade(there)) ** _PREFERENCE
-    return np.reshape((details[index] * _fade(points)) ** _PREFERENCE / claims, shape)
+        claims[row] = np.nan_to_num(details[other] * growth * _fade(there)) ** _PREFERENCE
+    claims = (claims - _LEAST_CLAIM * claims.max(axis=0)).clip(min=0)
+    own = claims[others.index(index)] / claims.sum(axis=0)
+    return np.asarray(own.reshape(shape[0], steps, shape[1], steps).mean(axis=(1, 3)))
+
+
+def wanted(layout: Layout, details: Sequence[float], index: int) -> NDArray[np.bool_]:
+    """On a coarse grid, the part of one picture that adds to the total."""
+    return np.asarray(binary_dilation(shares(layout, details, index, _GRID) > 0))
 
 
 def span(layout: Layout) -> float:
     """How many pictures' worth of ground they cover together."""
     alike = [1.0] * len(layout.members)
-    return max(1.0, sum(shares(layout, alike, i, (16, 16)).mean() for i in range(len(alike))))
+    return max(1.0, sum(shares(layout, alike, i, _GRID).mean() for i in range(len(alike))))
 
 
 def without_spares(layout: Layout, details: Sequence[float], optional: Sequence[bool]) -> list[int]:
@@ -69,7 +84,7 @@ def at_the_rim(layout: Layout, index: int, counted: CountMap) -> float:
     points = cell_centres(counted.shape)
     open_ended = np.zeros(len(points), bool)
     others = [other for other in _neighbours(layout, index) if other != index]
-    for step in ((_RIM, 0), (-_RIM, 0), (0, _RIM), (0, -_RIM)):
+    for step in ((RIM, 0), (-RIM, 0), (0, RIM), (0, -RIM)):
         edge = np.flatnonzero(~inside(points + step))
         for other in others:
             edge = edge[~inside(project(layout.between[index, other], points[edge] + step)[0])]
@@ -88,4 +103,6 @@ def _neighbours(layout: Layout, index: int) -> list[int]:
 
 
 def _fade(points: Floats) -> Floats:
-    return np.asarray((np.minimum(points, 1 - points) / _MARGIN).clip(0, 1).prod(axis=1))
+    inwards = np.minimum(points, 1 - points)
+    central = np.interp(inwards, (0, 0.5), (_OFF_CENTRE, 1))
+    return np.asarray(((inwards / _MARGIN).clip(0, 1) * central).prod(axis=1))

@@ -58,6 +58,14 @@ def find_groups(features: Sequence[Features], followed: Links, progress: Progres
     return [_layout(sorted(members), links) for members in sorted(joined.subsets(), key=min)]
 
 
+def find_place(picture: Features, among: Sequence[Features]) -> tuple[int, Homography] | None:
+    """Which of the others one more picture overlaps, and the homography to it."""
+    for index in sorted(range(len(among)), key=lambda n: -likeness(picture, among[n]))[:_TRIES]:
+        if (link := register(picture, among[index])) is not None:
+            return index, link
+    return None
+
+
 def _layout(members: list[int], links: Links) -> Layout:
     """Pictures that were not matched to each other are related through those that were."""
     place = {member: index for index, member in enumerate(members)}

@@ -20,6 +20,8 @@ _MOST_MISSED = 0.02
 _MOST_ZOOM = 1.6
 _MOST_COMPARED = 120
 _GLIMPSE_SECONDS = 0.35
+_STILL_SECONDS = 3.0
+_STILL_OVERLAP = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,16 @@ class Pan:
             take.sharpness.append(sharpness(grey))
             take.end = time + (time - self._time)
         self._last, self._frames, self._time = grey, self._frames + 1, time
+
+    @property
+    def stands_still(self) -> bool:
+        """Whether the camera showed one view throughout, for long enough that people passed."""
+        takes = [take for take in self._takes if take.end - take.start >= _GLIMPSE_SECONDS]
+        return sum(take.end - take.start for take in takes) >= _STILL_SECONDS and all(
+            min(geometry.overlap(pose)) > _STILL_OVERLAP
+            for take in takes
+            for pose in take.poses[:: 1 + len(take.poses) // _MOST_COMPARED]
+        )
 
     def keyframes(self) -> list[Keyframe]:
         chosen, last_glimpse = [], -np.inf

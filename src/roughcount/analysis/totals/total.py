@@ -1,13 +1,17 @@
 """One total for a crowd: what each picture added to it, and what it rests on."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from roughcount.analysis.totals.homography import Floats
+from roughcount.analysis.zoning import count_in
 from roughcount.core.count_map import CountMap
-from roughcount.core.estimate import Estimate
-from roughcount.core.text import count_and_range
+from roughcount.core.estimate import FEWEST_AT_THE_RIM, Estimate
+from roughcount.core.findings import ZoneCount
+from roughcount.core.text import headline, runs_out
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,8 @@ class Source:
     sha256: str
     clock: datetime | None
     """When it was taken, if it says."""
+    stands_still: bool = False
+    """It is a video from a camera that does not move."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,26 +32,24 @@ class Part:
 
     source: Source
     estimate: Estimate
-    """Of the whole picture, on its own."""
+    """Of the whole picture. Small people were looked at closely only where it has a share."""
     shares: Floats
     """For each cell of the estimate's map, how much of it is counted from this picture."""
+    zones: Mapping[str, ZoneCount] = field(default_factory=dict)
+    """What it adds to each zone."""
 
     @property
     def counted(self) -> CountMap:
-        whole = self.estimate.map
-        return CountMap((whole.cells * self.shares).astype(whole.cells.dtype), whole.size)
+        return self.estimate.map.weighted(self.shares)
+
+    @cached_property
+    def figures(self) -> ZoneCount:
+        """What it adds."""
+        return count_in(self.estimate, lambda grid: float((grid * self.shares).sum()))
 
     @property
     def added(self) -> float:
-        return float(self.counted.sum())
-
-    @property
-    def range(self) -> tuple[float, float]:
-        """Its share of the picture's range: by its people or, where there are few, by its area."""
-        whole, added = self.estimate, self.added
-        share = (added + float(self.shares.mean())) / (whole.count + 1)
-        below, above = whole.count - whole.low, whole.high - whole.count
-        return max(added - share * below, 0.0), added + share * above
+        return self.figures.count
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +61,22 @@ class Group:
     at_the_rim: float
     """People at an edge beyond which no picture looks."""
 
+    @cached_property
+    def figures(self) -> ZoneCount:
+        """Pictures of one crowd share its light, its angle and the model, so they err alike."""
+        return ZoneCount.sum([part.figures for part in self.parts])
+
     @property
     def count(self) -> float:
-        return sum(part.added for part in self.parts)
+        return self.figures.count
 
-    # Pictures of one crowd share its light, its angle and the model, so they err the same way.
-    # Their bounds are therefore added, and more pictures do not narrow the range.
     @property
     def low(self) -> float:
-        return sum(part.range[0] for part in self.parts)
+        return self.figures.low
 
     @property
     def high(self) -> float:
-        return sum(part.range[1] for part in self.parts)
+        return self.figures.high
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +94,10 @@ class Total:
     """A sentence for each picture or stretch of video that showed nothing to count."""
     failures: tuple[str, ...] = ()
     """A message for each video that could be read only in part."""
+    excluded: tuple[str, ...] = ()
+    """The zones that were left out."""
+    areas_m2: Mapping[str, float | None] = field(default_factory=dict)
+    """Of the other zones."""
 
     @property
     def count(self) -> float | None:
@@ -105,10 +116,39 @@ class Total:
         return [part for group in self.groups for part in group.parts]
 
     @property
+    def classes(self) -> Mapping[str, ZoneCount]:
+        """The total of each class, if the model has several."""
+        summed = ZoneCount.sum([group.figures for group in self.groups])
+        return summed.classes if summed.classes and self._adds_up else {}
+
+    @property
+    def zones(self) -> Mapping[str, ZoneCount]:
+        return {
+            name: ZoneCount.sum([x.zones[name] for x in self.parts if x.zones]).over(area)
+            for name, area in self.areas_m2.items()
+        }
+
+    @property
+    def at_the_rim(self) -> float:
+        """Those at an edge beyond which no picture looks, if they are enough to matter."""
+        people = sum(group.at_the_rim for group in self.groups)
+        return people if people >= FEWEST_AT_THE_RIM else 0
+
+    @property
     def headline(self) -> str:
+        """A sentence that can be quoted."""
         if self.count is None or self.low is None or self.high is None:
             return f"No total: {len(self.groups)} groups could not be joined"
-        return "About {} (90% range {})".format(*count_and_range(self.count, self.low, self.high))
+        return self.worded(self.count, self.low, self.high)
+
+    def worded(self, count: float, low: float, high: float) -> str:
+        """The headline for these figures, such as those of a spot check."""
+        what, largest = self.parts[0].estimate.what, max(part.added for part in self.parts)
+        still = all(source.stands_still for source in self.sources)
+        seen = "visible at one moment" if still else "visible"
+        words = headline(count, low, high, what, seen, largest)
+        pictures = "the pictures" if len(self.parts) > 1 and not still else "the picture"
+        return f"{words}; {runs_out(what, pictures)}" if self.at_the_rim else words
 
     def __repr__(self) -> str:
         return f"<Total: {self.headline}>"
@@ -117,6 +157,12 @@ class Total:
         """What `roughcount total --format json` prints."""
         return {
             **_figures(self),
+            **{
+                key: {name: each.to_dict() for name, each in named.items()}
+                for key, named in (("classes", self.classes), ("zones", self.zones))
+                if named
+            },
+            "headline": self.headline,
             "groups": [
                 {**_figures(group), "pictures": [_picture(part) for part in group.parts]}
                 for group in self.groups
@@ -126,6 +172,7 @@ class Total:
                 {"path": s.path, "sha256": s.sha256, "clock": s.clock and s.clock.isoformat()}
                 for s in self.sources
             ],
+            "excluded": list(self.excluded),
             "left_out": list(self.left_out),
             "failures": list(self.failures),
             "model": self.model,

@@ -49,7 +49,7 @@ def table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
         return f"<tr>{''.join(f'<{tag}>{text(cell)}</{tag}>' for cell in cells)}</tr>\n"
 
     body = "".join(row("td", cells) for cells in rows)
-    return f'<div class="table"><table>{row("th", headings)}{body}</table></div>'
+    return f'<div class="table"><table><thead>{row("th", headings)}</thead>{body}</table></div>'
 
 
 def data_address(image: Image.Image, file_format: str = "JPEG") -> str:

@@ -1,37 +1,40 @@
 """A group's pictures laid out as one. It is for the eye: the count does not depend on it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+import shapely
+from PIL import Image
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+from shapely.geometry.base import BaseGeometry
 
 from roughcount.analysis.totals import homography as geometry
 from roughcount.analysis.totals.homography import CORNERS, SAMPLE, Floats, Homography
 from roughcount.analysis.totals.total import Group
 from roughcount.core.count_map import CountMap
-from roughcount.core.drawing import overlaid
-from roughcount.core.heat import heat_layer
+from roughcount.core.drawing import Sheet, overlaid
+from roughcount.core.heat import OPACITY, heat_layer
+from roughcount.core.lettering import label
 
 _LONGEST_SIDE = 2400
 _MOST_PIXELS = 2_500_000
 _HEAT_CELL = 10
-_HEAT_OPACITY = 0.72
 _UNSEEN = (214, 212, 208)
 # A flat projection may stretch one corner of a picture this much more than another.
 _MOST_STRETCH = 2.5
 
 
-@dataclass(frozen=True)
-class Joined:
-    plain: Image.Image
-    marked: Image.Image
-    """With the heat, and each picture's outline and number."""
+def joined_picture(group: Group, first_number: int = 1, blur: bool = False) -> Image.Image:
+    """With the heat, the zones, and each picture's outline and number."""
+    places, size = _fitted(_placed(group))
+    sheet = Sheet(heat_layer(_joined_map(group, places, size), size, OPACITY))
+    _outline(sheet, group, places, first_number)
+    return overlaid(stitched(group, blur), sheet.image)
 
 
-def joined_picture(group: Group, first_number: int = 1) -> Joined:
+def stitched(group: Group, blur: bool = False) -> Image.Image:
     """Each place is shown from the picture that it was mostly counted in. The rest is grey."""
     places, size = _fitted(_placed(group))
     canvas = np.full((size[1], size[0], 3), _UNSEEN, np.uint8)
@@ -39,6 +42,7 @@ def joined_picture(group: Group, first_number: int = 1) -> Joined:
     for part, place in zip(group.parts, places, strict=True):
         assert part.estimate.picture
         photo = part.estimate.picture()
+        photo = part.estimate.blurred(photo) if blur else photo
         # Warping alone would skip pixels where it reduces.
         side = float(np.nanmax(geometry.project(place, CORNERS)[1])) * np.sqrt(size[0] * size[1])
         photo = photo.reduce(max(1, int(np.sqrt(photo.width * photo.height) / side)))
@@ -48,10 +52,7 @@ def joined_picture(group: Group, first_number: int = 1) -> Joined:
         pixels = cv2.warpPerspective(np.array(photo), matrix, size, borderMode=cv2.BORDER_REPLICATE)
         np.copyto(canvas, pixels, where=(claim > best)[..., None])
         best = np.maximum(best, claim)
-    plain = Image.fromarray(canvas)
-    marked = overlaid(plain, heat_layer(_joined_map(group, places, size), size, _HEAT_OPACITY))
-    _outline(marked, group, places, first_number)
-    return Joined(plain, marked)
+    return Image.fromarray(canvas)
 
 
 def _placed(group: Group) -> list[Homography]:
@@ -99,15 +100,20 @@ def _joined_map(group: Group, places: Sequence[Homography], size: tuple[int, int
     return CountMap(cells.astype(np.float32), size)
 
 
-def _outline(image: Image.Image, group: Group, places: Sequence[Homography], first: int) -> None:
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(max(12, max(image.size) // 45))
+def _outline(sheet: Sheet, group: Group, places: Sequence[Homography], first: int) -> None:
+    def on_sheet(place: Homography, points: Floats) -> Floats:
+        return np.asarray(geometry.project(place, points)[0] * sheet.size)
 
-    def on_image(place: Homography, points: Floats) -> list[float]:
-        return list((geometry.project(place, points)[0] * image.size).ravel())
-
-    for place in places:
-        pen.polygon(on_image(place, CORNERS), outline="white")
+    zones = defaultdict[tuple[str, bool], list[BaseGeometry]](list)
     for number, (part, place) in enumerate(zip(group.parts, places, strict=True), first):
-        centres = geometry.cell_centres(part.counted.shape)
-        x, y = on_image(place, np.average(centres, 0, part.shares.ravel())[None])
-        pen.text((x, y), str(number), "white", font, "mm", stroke_width=3, stroke_fill="black")
+        sheet.pen.polygon(on_sheet(place, CORNERS).ravel().tolist(), outline="white")
+        if part.shares.any():
+            middle = np.average(geometry.cell_centres(part.shares.shape), 0, part.shares.ravel())
+            sheet.name(on_sheet(place, middle[None])[0], str(number))
+        if drawn := part.estimate.outlines:
+            for name, corners in drawn.zones.items():
+                piece = shapely.Polygon(on_sheet(place, np.divide(corners, drawn.size)))
+                zones[label(name), name in drawn.excluded].append(piece.buffer(1))
+    for (name, excluded), pieces in zones.items():
+        for ring in shapely.get_exterior_ring(shapely.get_parts(shapely.union_all(pieces))):
+            sheet.zone(shapely.get_coordinates(ring), name + " (left out)" * excluded, excluded)
