@@ -24,7 +24,6 @@ class MapZone:
     outline: str
     """As WKT."""
     exclude: bool
-    has_area = True
 
 
 @dataclass(frozen=True)

@@ -54,10 +54,6 @@ class Zone(BaseModel):
     area_m2: PositiveFloat | None = None
     exclude: bool = False
 
-    @property
-    def has_area(self) -> bool:
-        return self.area_m2 is not None
-
     @field_validator("points")
     @classmethod
     def _encloses_an_area(cls, points: Any) -> Any:
