@@ -67,9 +67,13 @@ def scores(estimates: list[Estimate], heads: list[list], seeds: int) -> dict[str
     rows = []
     for number, (estimate, points) in enumerate(zip(estimates, heads, strict=True)):
         inside = np.reshape(points, (-1, 2)).clip(0, np.subtract(estimate.map.size, 1))
+        check = None
         for seed in range(seeds):
-            check = spot_check(estimate, seed=number * seeds + seed)
-            result = check.result(answers := [heads_in(each, inside) for each in check.patches])
+            # Where twelve patches cover the photo, every seed gives the same.
+            if check is None or check.has_more:
+                check = spot_check(estimate, seed=number * seeds + seed)
+                answers = [heads_in(each, inside) for each in check.patches]
+                result = check.result(answers)
             figures = result.count, result.low, result.high
             rows.append((len(inside), estimate.count, *figures, sum(answers)))
     truth, model, count, low, high, counted = np.array(rows).T
@@ -99,7 +103,7 @@ def rows(split: str, seeds: int) -> Iterator[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=SPLITS, default="test")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
     for row in map(rounded, rows(options.split, options.seeds)):
         print(*(f"{name}={value}" for name, value in row.items()), flush=True)

@@ -42,11 +42,13 @@ def corrected(
     # A person who is unsure tends to err the same way in every patch.
     unsure = influence @ (highs - lows) / 2
     # In a total, a person's share depends on where in the patch they stand.
-    seams = stands_for @ (found / shares * [patch.share_variance for patch in patches])
+    variances = np.array([patch.share_variance for patch in patches])
+    seams = stands_for @ (found / shares * variances)
 
     count = float(influence @ found)
     half_width = math.hypot(sampling, unsure, _NORMAL_95 * math.sqrt(seams))
-    return count, max(count - half_width, float(lows.sum())), count + half_width
+    seen = float(lows[variances == 0].sum())
+    return count, max(count - half_width, seen), count + half_width
 
 
 def _sampling_error(draws: Sequence[Draw], residuals: Floats, leverage: Floats) -> float:

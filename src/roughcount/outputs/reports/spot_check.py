@@ -14,7 +14,7 @@ _METHOD = (
     "each, or fewer. A person counted {counted:,} of them.",
     "They were drawn at random (seed {seed}), one from each stretch of neighbouring patches, with "
     "a known chance that grows with a patch's count and area. Ground where the model saw nobody "
-    "was sampled too.",
+    "had its chance too.",
     "The result is the model's total, times the ratio of the person's counts to the model's in "
     "those patches, each weighted by the inverse of its chance.",
     "The 90% range comes from how much the patches disagree with that ratio, and from any ranges "
