@@ -1,7 +1,13 @@
-"""`watch` on 720p cameras, and `summary` on a month of four. Linux only.
+"""What counting a fixed camera costs, and what reuse does to its counts. Linux only.
 
-python benchmarks/watching.py cameras 4 --seconds 120
-python benchmarks/watching.py month
+    python benchmarks/watching.py reuse VTEST.AVI
+    python benchmarks/watching.py night VTEST.AVI
+    python benchmarks/watching.py cameras VTEST.AVI --number 4
+
+vtest.avi is in OpenCV's samples, and in Debian's opencv-doc. `reuse` counts it once a second, and
+every third of those frames again: with nothing remembered, and as a photo. `night` darkens one
+frame, adds a sensor's noise, and lets the light fade over an hour. `cameras` serves the video to
+`watch` in real time, and needs an idle machine.
 
 Each prints its figures and adds them to watching.csv.
 """
@@ -20,41 +26,95 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image
 
-from roughcount.analysis.tallies import QUARTER
-from roughcount.inputs.drawn_scene import draw_scene
-from roughcount.outputs.rows import Csv
+import roughcount
+from roughcount.counting.glance import reduced
+from roughcount.counting.steady import SteadyCounter
+from roughcount.inputs.video.decoding import Video
+from roughcount.inputs.video.frames import sampled
 from roughcount.pipeline.store import Store
-from roughcount.pipeline.summary import roll_up
 
 RESULTS = Path(__file__).with_name("watching.csv")
 COMMAND = [sys.executable, "-m", "roughcount"]
-RATE = 25
+RATE = 10
 
 
-def recording() -> list[bytes]:
-    """Two seconds of a slow pan over a drawn crowd, as H.264 at 2 Mbit/s in MPEG-TS."""
-    scene = np.array(draw_scene(120, 0).image.resize((1400, 720)))
-    with av.open(data := io.BytesIO(), "w", "mpegts") as container:
+def reuse(vtest: Path, seconds: int) -> dict[str, float]:
+    model = roughcount.load().model
+    counter, began = SteadyCounter(model), time.process_time()
+    with Video(vtest) as video:
+        images = [frame.image() for frame in sampled(video.frames(until=seconds), 1)]
+    counts = np.array([counter.count(image).count for image in images])
+    cpu = time.process_time() - began
+    once = model.with_preprocessing(zooms=False)
+    again = []
+    for image in images[2::3]:
+        view = once.read(image)
+        glance = reduced(view.pixels, once.card.preprocessing.glance, once.graph.side)
+        afresh = once.with_preprocessing(glance=None).count(replace(view, pixels=glance))
+        again.append((afresh.count, model.count(view).count))
+    figures = {
+        "CPU seconds a count": cpu / len(images),
+        "tiles encoded a count": counter.tiles.encoded / len(images),
+    }
+    for name, other in zip(("nothing remembered", "a photo"), np.transpose(again), strict=True):
+        moved = 100 * (counts[2::3] / other - 1)
+        figures[f"mean % from {name}"] = abs(moved).mean()
+        figures[f"most % from {name}"] = abs(moved).max()
+        figures[f"bias % from {name}"] = moved.mean()
+    return figures
+
+
+def night(vtest: Path) -> dict[str, float]:
+    """A count each ten seconds. The people in the frame stand still, so that drift would show."""
+    with Video(vtest) as video:
+        scene = np.array(next(video.frames()).image(), np.float32)
+    model, random, cpu, moved = roughcount.load().model, np.random.default_rng(0), 0.0, []
+    counter, lights = SteadyCounter(model), np.linspace(0.35, 0.25, 360)
+
+    def dark(light: float) -> Image.Image:
+        noise = random.normal(0, 4, (*scene.shape[:2], 1))
+        return Image.fromarray((scene * light + noise).clip(0, 255).astype(np.uint8))
+
+    for step, light in enumerate(lights, 1):
+        image, began = dark(light), time.process_time()
+        count = counter.count(image).count
+        cpu += time.process_time() - began
+        if step % 60 == 0:
+            moved.append((count, SteadyCounter(model).count(image).count))
+    kept, afresh = np.transpose(moved)
+    return {
+        "CPU seconds a count": cpu / len(lights),
+        "tiles encoded a count": counter.tiles.encoded / len(lights),
+        "bias % from nothing remembered": 100 * (kept.mean() / afresh.mean() - 1),
+        "mean % from nothing remembered": 100 * abs(kept / afresh - 1).mean(),
+        "% that noise alone moves a count": 100 * abs(np.diff(afresh)).mean() / afresh.mean(),
+    }
+
+
+def recording(vtest: Path) -> list[bytes]:
+    """Its first 30 seconds as H.264 at 2 Mbit/s in MPEG-TS, a frame at a time."""
+    with av.open(data := io.BytesIO(), "w", "mpegts") as container, Video(vtest) as video:
         stream = container.add_stream("libx264", RATE, options={"preset": "veryfast"})
         codec = stream.codec_context
-        codec.width, codec.height, codec.bit_rate, codec.max_b_frames = 1280, 720, 2_000_000, 0
-        for step in range(2 * RATE):
-            pixels = np.ascontiguousarray(scene[:, step : step + 1280])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        codec.width, codec.height, codec.bit_rate, codec.max_b_frames = 768, 576, 2_000_000, 0
+        for frame in video.frames(until=30):
+            container.mux(stream.encode(av.VideoFrame.from_image(frame.image())))
         container.mux(stream.encode())
     content = data.getvalue()
-    size = math.ceil(len(content) / 20)
+    size = math.ceil(len(content) / (30 * RATE))
     return [content[start : start + size] for start in range(0, len(content), size)]
 
 
-def cameras(number: int, seconds: int) -> dict[str, float]:
-    tenths = recording()
+def cameras(vtest: Path, number: int, seconds: int) -> dict[str, float]:
+    tenths = recording(vtest)
 
     class Camera(http.server.BaseHTTPRequestHandler):
         def do_GET(self) -> None:
@@ -97,47 +157,18 @@ def cameras(number: int, seconds: int) -> dict[str, float]:
     }
 
 
-def month() -> dict[str, float]:
-    """A row a minute. A store is read from its quarters of an hour, whatever its rate."""
-    start = datetime(2026, 10, 1, tzinfo=UTC)
-    rows = Csv(["path", "clock", "count", "low", "high", "gate.count", "error"])
-    with tempfile.TemporaryDirectory() as folder:
-        lines = [rows.header()]
-        with Store(Path(folder, "a.db")) as store, store.transaction():
-            for camera in "abcd":
-                store.set_state(camera, state := {"every": 60, "limits": {"gate": 30}})
-                for minute in range(31 * 24 * 60):
-                    clock, count = start + timedelta(minutes=minute), float(minute % 1440 // 15)
-                    record = {"path": f"{camera}/a.jpg", "clock": clock.isoformat(), "count": count}
-                    record["zones"] = {"gate": {"count": count / 2}}
-                    store.add(camera, record, clock.timestamp())
-                    lines.append(rows.row(record))
-                roll_up(store, camera, state, QUARTER * int(clock.timestamp() // QUARTER))
-                store.set_state(camera, state)
-        Path(folder, "a.csv").write_text("".join(lines))
-        return {
-            "CPU seconds, store": cpu_seconds("summary", f"{folder}/a.db"),
-            "CPU seconds, CSV": cpu_seconds("summary", f"{folder}/a.csv"),
-            "CPU seconds, store with report": cpu_seconds(
-                "summary", f"{folder}/a.db", "--report", f"{folder}/a.html"
-            ),
-        }
-
-
-def cpu_seconds(*arguments: str) -> float:
-    before = os.times()
-    subprocess.run([*COMMAND, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return sum(os.times()[2:4]) - sum(before[2:4])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["cameras", "month"])
-    parser.add_argument("number", type=int, nargs="?", default=4)
-    parser.add_argument("--seconds", type=int, default=120)
+    parser.add_argument("what", choices=["reuse", "night", "cameras"])
+    parser.add_argument("vtest", type=Path)
+    parser.add_argument("--number", type=int, default=4)
+    parser.add_argument("--seconds", type=int, default=45)
     asked = parser.parse_args()
-    figures = month() if asked.what == "month" else cameras(asked.number, asked.seconds)
-    run = " ".join(sys.argv[1:])
+    run = asked.what
+    if run == "cameras":
+        run, figures = f"{asked.number} cameras", cameras(asked.vtest, asked.number, asked.seconds)
+    else:
+        figures = night(asked.vtest) if run == "night" else reuse(asked.vtest, asked.seconds)
     print(json.dumps(figures, indent=1))
     kept = list(csv.reader(RESULTS.read_text().splitlines()))[1:] if RESULTS.exists() else []
     rows = [row for row in kept if row[0] != run]

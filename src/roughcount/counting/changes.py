@@ -36,9 +36,9 @@ def _is_noise(
     before: NDArray[np.float32], after: NDArray[np.float32], bounds: tuple[float, float]
 ) -> bool:
     change = after - before
-    if np.abs(change).max() > bounds[1] + _FLICKER:
+    if np.abs(change).max() > bounds[1] + _FLICKER or abs(shift := np.median(change)) > _FLICKER:
         return False
-    change = np.abs(change - np.median(change).clip(-_FLICKER, _FLICKER))
+    change = np.abs(change - shift)
     # The median absolute deviation, which the few blocks that hold a person do not sway.
     deviation = 1.48 * np.median(change)
     return bool(change.max() <= np.clip(_DEVIATIONS * deviation, *bounds))

@@ -83,17 +83,19 @@ class SteadyCounter:
 
     def _settle(self, view: View) -> Prediction:
         """Find which way is up, and whether one pass is enough."""
-        card, turns = self._model.card, self._settled.turns if self._settled else 0
-        once = self._look(view, turns, closer=False)
+        card, once = self._model.card, self._look(view, 0, closer=False)
         network = partial(predict_view, self._model.graph, card.preprocessing)
-        pixels = self._turned(view, turns, closer=False).pixels
+        pixels = self._turned(view, 0, closer=False).pixels
         assert pixels is not None
-        if further := find_upright(network, card.orientation, pixels, once)[0]:
-            once = self._look(view, turns := (turns + further) % 4, closer=False)
+        if turns := find_upright(network, card.orientation, pixels, once)[0]:
+            once = self._look(view, turns, closer=False)
         can_look = card.preprocessing.glance or card.preprocessing.zooms
         closely = self._look(view, turns, closer=True) if can_look else once
         worth_it = abs(closely.map.sum() - once.map.sum()) > _WORTH_A_LOOK
-        self._settled = _Settled(turns, worth_it, _GROWTH * closely.map.sum() + _MORE_PEOPLE)
+        people = closely.map.sum()
+        # It is the people who show which way is up, so an empty scene settles little.
+        most = _GROWTH * people + (_MORE_PEOPLE if people >= 2 else 2.0)
+        self._settled = _Settled(turns, worth_it, most)
         return closely if worth_it else once
 
     def _look(self, view: View, turns: int, closer: bool) -> Prediction:

@@ -41,7 +41,7 @@ class OverlayVideo:
         self._size = (width + width % 2, height + height % 2)  # H.264 needs even sides.
         self.target, self._every, self._blur, self._end = target, every, blur, 0.0
         self._closing = ExitStack()
-        scratch = self._closing.enter_context(atomic_file(target))
+        scratch = self._closing.enter_context(atomic_file(target, keep=True))
         self._container = self._closing.enter_context(av.open(f"file:{scratch}", "w", "mp4"))
         self._stream = self._container.add_stream("libx264", options={"preset": "veryfast"})
         encoder = self._stream.codec_context

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -14,6 +14,7 @@ from PIL import Image
 from roughcount.analysis.timeline import Alarms, Timeline
 from roughcount.core.crossings import Crossings
 from roughcount.core.estimate import Estimate
+from roughcount.core.tracks import Track
 from roughcount.counting.model import Model
 from roughcount.counting.steady import SteadyCounter
 from roughcount.errors import InputError
@@ -35,6 +36,7 @@ class _Due(NamedTuple):
     time: float
     image: Image.Image
     lines: dict[str, Crossings]
+    tracks: tuple[Track, ...]
 
 
 class Feed:
@@ -59,17 +61,14 @@ class Feed:
         self._lines = None
         self.step, self.backlog = settings.every, 0.0
         """Seconds between the frames that it wants, and for which it wants them kept."""
-        if settings.zones and settings.zones.lines and (zoning := self._zoning):
-            from roughcount.analysis.lines.flow import FLOW_INTERVAL, LineCounter
+        if settings.zones and settings.zones.lines:
+            # OpenCV and SciPy take time to load, which a count without lines need not wait for.
+            from roughcount.inputs.zones import Zones
+            from roughcount.pipeline.line_watch import INTERVAL, LineWatch
 
-            marks = SteadyCounter(model, settings.scale)
-            ends = {name: line.points for name, line in settings.zones.lines.items()}
-            self._lines = LineCounter(
-                ends,
-                settings.zones.size,
-                lambda image: x.map if (x := zoning.apply(marks.count(image))).counted else None,
-            )
-            self.step, self.backlog = min(settings.every, FLOW_INTERVAL), BACKLOG
+            assert isinstance(settings.zones, Zones)
+            self._lines = LineWatch(settings.zones, model, settings.scale)
+            self.step, self.backlog = min(settings.every, INTERVAL), BACKLOG
 
     @property
     def has_lines(self) -> bool:
@@ -97,8 +96,8 @@ class Feed:
             self._pace.reach(frame.time)
         on_time = self._pace is None or self._pace.has_time(self.step)
         if self._lines:
-            with self._working():
-                self._lines.add(frame)
+            with self._working(), self._named():
+                self._lines.see(frame, hurried=self._pace is not None and self._pace.is_hurried)
         return on_time and self._rows.take(frame.time)
 
     def count(self, frame: Frame) -> Estimate:
@@ -112,17 +111,25 @@ class Feed:
     def gap(self, time: float, reason: str) -> Estimate:
         """The row for a camera that has given no picture since `time`."""
         nothing = Estimate.without_count(blackout=True, model=self._model.name)
-        lines = self._lines.totals if self._lines else {}
-        return self._zoned(replace(nothing, path=self.name, time=time, lines=lines))
+        if self._lines:
+            self._lines.miss(time, reason)
+            nothing = replace(nothing, lines=self._lines.report(time)[0])
+        return self._zoned(replace(nothing, path=self.name, time=time))
+
+    def frozen(self, estimate: Estimate) -> Estimate:
+        """The latest row, if the camera is only repeating its picture."""
+        lines = self._lines.frozen(dict(estimate.lines)) if self._lines else {}
+        return replace(estimate, frozen=True, lines=lines)
 
     def _due(self, frames: Iterable[Frame]) -> Iterator[_Due]:
         """With lines the last frame is one too, or the final totals would depend on `every`."""
-        return map(
-            self._ready, to_the_end(frames, self.see) if self._lines else filter(self.see, frames)
-        )
+        if self._lines is None:
+            return map(self._ready, filter(self.see, frames))
+        return map(self._ready, to_the_end(frames, self.see, self._lines.look_at))
 
     def _ready(self, frame: Frame) -> _Due:
-        return _Due(frame.time, frame.image(), self._lines.totals if self._lines else {})
+        lines, tracks = self._lines.report(frame.time) if self._lines else ({}, ())
+        return _Due(frame.time, frame.image(), lines, tracks)
 
     def _timed(self, due: Iterable[_Due], started: datetime | None) -> Rows:
         for each in due:
@@ -130,18 +137,25 @@ class Feed:
             yield self.timeline.add(replace(self._estimate(each), clock=clock))
 
     def _estimate(self, due: _Due) -> Estimate:
-        try:
+        with self._named():
             estimate = self._counter.count(due.image)
-        except InputError as error:
-            error.args = (f"{self.name}: {error}",) if self.name else error.args
-            raise
         estimate = replace(estimate, path=self.name, time=due.time, picture=due.image.copy)
-        return self._zoned(replace(estimate, lines=due.lines))
+        return self._zoned(replace(estimate, lines=due.lines, tracks=due.tracks))
 
     def _zoned(self, estimate: Estimate) -> Estimate:
         if self._zoning is None or self.settings.zone_later:
             return estimate
         return self._zoning.apply(estimate)
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        """An error about a frame names the source, and keeps its type."""
+        try:
+            yield
+        except InputError as error:
+            cause = str(error).removeprefix("the photo: ").removeprefix(f"{self.name}: ")
+            error.args = (f"{self.name or 'the frame'}: {cause}",)
+            raise
 
     def _working(self) -> AbstractContextManager[None]:
         return self._pace.working() if self._pace else nullcontext()

@@ -43,7 +43,7 @@ def followed(feed: Feed, source: Connection | str, stop: threading.Event) -> Row
                 if isinstance(item, Frame):
                     if not feed.see(item):
                         continue
-                    estimate, fault = _judged(feed.count(item), item, freezing)
+                    estimate, fault = _judged(feed, item, freezing)
                     strict = strict and not estimate.counted
             except Unreadable as error:
                 gap = Gap(item.time, error.reason)
@@ -62,11 +62,12 @@ def followed(feed: Feed, source: Connection | str, stop: threading.Event) -> Row
             yield row
 
 
-def _judged(estimate: Estimate, frame: Frame, freezing: Freezing) -> tuple[Estimate, Fault | None]:
+def _judged(feed: Feed, frame: Frame, freezing: Freezing) -> tuple[Estimate, Fault | None]:
+    estimate = feed.count(frame)
     if not (estimate.counted and estimate.picture):
         return estimate, "covered"
     if freezing.update(frame.time, estimate.picture(), frame.snapshot):
-        return replace(estimate, frozen=True), "frozen"
+        return feed.frozen(estimate), "frozen"
     return estimate, None
 
 

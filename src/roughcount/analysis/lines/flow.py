@@ -1,27 +1,19 @@
-"""People in and out: the count map is moved along the optical flow, and what crosses is summed.
+"""Crossings in a crush: the count map is moved along the optical flow, and what crosses is summed.
 
 Nobody is tracked, so it works where heads are too many and too small to tell apart.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from roughcount.analysis.lines.heads import Floats
+from roughcount.analysis.lines.line import Line
 from roughcount.core.count_map import CountMap
-from roughcount.core.crossings import Crossings
-from roughcount.core.line_drawing import visible_ends
-
-FLOW_INTERVAL = 0.1
-"""Seconds between the frames that the flow is measured on."""
-_MAP_INTERVAL = 0.5
-# Across a longer pause the flow cannot tell who went where.
-_LONGEST_STEP = 1.1
-_TICK = 1e-3
 
 # The flow is measured on a picture with this longest side. The lengths below are in its pixels.
 _FLOW_SIDE = 800
@@ -36,78 +28,45 @@ _CELL = 4
 _NOISE_LEVELS = 4.0
 _LEAST_COUNT = 1e-5
 
-Floats = NDArray[np.float64]
 Grey = NDArray[np.uint8]
 
 
-class TimedFrame(Protocol):
-    @property
-    def time(self) -> float: ...
+class Flow:
+    """For `lines` on a picture of `size`."""
 
-    def image(self, longest_side: int | None = None) -> Image.Image: ...
-
-
-class LineCounter:
-    """Running totals for the lines of one video. Give it every frame, in order.
-
-    `lines` holds two points for each name, on a picture of `size`. "In" is from the left to the
-    right of someone who walks from the first point to the second. `count` gives a picture's
-    map, or `None` if it shows nothing.
-    """
-
-    def __init__(
-        self,
-        lines: Mapping[str, Sequence[Sequence[float]]],
-        size: tuple[float, float],
-        count: Callable[[Image.Image], CountMap | None],
-    ) -> None:
+    def __init__(self, lines: Mapping[str, Line], size: tuple[float, float]) -> None:
         scale = _FLOW_SIDE / max(size)
         self._size = (max(round(size[0] * scale), 32), max(round(size[1] * scale), 32))
         to_flow = np.divide(self._size, size)
-        ends = {name: visible_ends(points, size) * to_flow for name, points in lines.items()}
-        self._gates = {name: _Gate(*points) for name, points in ends.items()}
+        ends = {name: np.array([line.start, line.end]) * to_flow for name, line in lines.items()}
+        self._gates = {name: _Gate(Line(*points)) for name, points in ends.items()}
         everywhere = np.concatenate(list(ends.values()))
         self._corner = (everywhere.min(axis=0) - _REACH).clip(min=0).astype(int)
         self._far_corner = np.minimum(everywhere.max(axis=0) + _REACH, self._size).astype(int)
-        self._count = count
         # Large patches, and the smoothing of the other presets, slow a head down to its background.
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
         self._flow.setPatchSize(6)
         self._flow.setPatchStride(3)
         self._grey: Grey | None = None
-        self._time = self._map_time = -math.inf
         self._places, self._people = np.empty((0, 2)), np.empty(0)
 
-    @property
-    def totals(self) -> dict[str, Crossings]:
-        """People in and out for each line, since the first frame. They never go down."""
-        return {name: Crossings(gate.entered, gate.left) for name, gate in self._gates.items()}
-
-    def add(self, frame: TimedFrame) -> None:
-        if not _is_due(frame.time, self._time, FLOW_INTERVAL):
-            return
-        grey = self._near_lines(frame.image(_FLOW_SIDE))
-        follows = frame.time - self._time <= _LONGEST_STEP
-        if follows and self._grey is not None and len(self._people):
-            moved = self._places + self._moves(self._grey, grey)
-            for gate in self._gates.values():
-                gate.add(self._places, moved, self._people)
-            self._places = moved
-        self._grey, self._time = grey, frame.time
-        if not follows or _is_due(frame.time, self._map_time, _MAP_INTERVAL):
-            self._map_time = frame.time
-            self._start_from(self._count(frame.image()))
+    def add(self, image: Image.Image, count_map: CountMap) -> dict[str, Floats]:
+        """How many went in and out at each line since the frame before."""
+        grey, crossed = self._near_lines(image), {}
+        if self._grey is not None and len(self._people):
+            step = self._places, self._places + self._moves(self._grey, grey), self._people
+            crossed = {name: gate.add(*step) for name, gate in self._gates.items()}
+        self._grey = grey
+        self._start_from(count_map)
+        return crossed
 
     def _near_lines(self, image: Image.Image) -> Grey:
         grey = image.convert("L").resize(self._size, Image.Resampling.BILINEAR)
         (left, top), (right, bottom) = self._corner, self._far_corner
         return np.array(grey.crop((left, top, right, bottom)))
 
-    def _start_from(self, count_map: CountMap | None) -> None:
-        if count_map is None:
-            self._places, self._people = np.empty((0, 2)), np.empty(0)
-            return
+    def _start_from(self, count_map: CountMap) -> None:
         # A map's own cells are so large that a band would hold too many of them, or too few.
         cells = count_map.resampled(self._size[1] // _CELL, self._size[0] // _CELL).cells
         rows, columns = np.nonzero(cells > _LEAST_COUNT)
@@ -135,17 +94,14 @@ class _Gate:
     swaying or a shaking camera would take them. Until then, to and fro cancel.
     """
 
-    def __init__(self, start: Floats, end: Floats) -> None:
-        self._start, self._length = start, float(np.linalg.norm(end - start))
-        along = (end - start) / self._length
-        self._axes = np.array([along, (-along[1], along[0])]).T
+    def __init__(self, line: Line) -> None:
+        self._line, self._length = line, line.length
         self._stretches = math.ceil(self._length / _STRETCH)
         self._held = np.zeros(self._stretches)
         self._slack = np.zeros(self._stretches)
-        self.entered = self.left = 0.0
 
-    def add(self, before: Floats, after: Floats, people: Floats) -> None:
-        (along, was), (_, now) = (((each - self._start) @ self._axes).T for each in (before, after))
+    def add(self, before: Floats, after: Floats, people: Floats) -> Floats:
+        (along, was), (_, now) = (self._line.place(each).T for each in (before, after))
         # Crossing takes the width of a band, so that several maps have a say in each person.
         crossed = (now.clip(-_SWAY, _SWAY) - was.clip(-_SWAY, _SWAY)) / (2 * _SWAY)
         inside = (along >= 0) & (along < self._length)
@@ -158,10 +114,10 @@ class _Gate:
         self._held += summed(people * crossed)
         self._slack += summed(people * (now - was)) / (summed(people) + _LEAST_COUNT)
         passed = (np.abs(self._slack) > _SWAY / 2) & (self._slack * self._held > 0)
-        self.entered += float(self._held[passed].clip(min=0).sum())
-        self.left -= float(self._held[passed].clip(max=0).sum())
+        ways = np.outer((1, -1), self._held[passed]).clip(min=0).sum(axis=1)
         self._held[passed] = 0
         self._slack = self._slack.clip(-_SWAY / 2, _SWAY / 2)
+        return np.asarray(ways)
 
 
 def _evidence_of_motion(before: Grey, after: Grey, flow: NDArray[np.float32]) -> Floats:
@@ -180,8 +136,3 @@ def _evidence_of_motion(before: Grey, after: Grey, flow: NDArray[np.float32]) ->
         for each in (after, followed)
     )
     return np.asarray(1 + (change / (unexplained + _NOISE_LEVELS**2)) ** 2)
-
-
-def _is_due(time: float, last: float, interval: float) -> bool:
-    """Whether a multiple of `interval` has passed since `last`."""
-    return last < 0 or (time + _TICK) // interval > (last + _TICK) // interval
