@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from roughcount.errors import InputError, ModelError, RoughcountError, TrainingError
 
 if TYPE_CHECKING:
+    from roughcount.analysis.lines.counter import LineCounter
     from roughcount.analysis.spot_checks.check import SpotCheck, SpotResult, spot_check
     from roughcount.analysis.totals.total import Total
     from roughcount.core.count_map import CountMap
@@ -27,6 +28,7 @@ __all__ = [
     "Counter",
     "Estimate",
     "InputError",
+    "LineCounter",
     "ModelError",
     "RoughcountError",
     "SpotCheck",
@@ -47,6 +49,7 @@ _HOMES = {
     "CountMap": "core.count_map",
     "Counter": "pipeline.counter",
     "Estimate": "core.estimate",
+    "LineCounter": "analysis.lines.counter",
     "SpotCheck": "analysis.spot_checks.check",
     "SpotResult": "analysis.spot_checks.check",
     "Total": "analysis.totals.total",
