@@ -7,7 +7,8 @@ from PIL import Image, ImageDraw
 from support.ink import SIZE, squares
 from support.videos import write_video
 
-from roughcount.analysis.timeline import Alarms, Timeline
+from roughcount.analysis.alarms import Alarms
+from roughcount.analysis.timeline import Timeline
 from roughcount.inputs.video.decoding import Video
 
 

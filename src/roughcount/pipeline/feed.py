@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from PIL import Image
 
-from roughcount.analysis.timeline import Alarms, Timeline
+from roughcount.analysis.alarms import Alarms
+from roughcount.analysis.timeline import Timeline
 from roughcount.core.crossings import Crossings
 from roughcount.core.estimate import Estimate
 from roughcount.core.tracks import Track

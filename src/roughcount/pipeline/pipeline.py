@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from roughcount.analysis.timeline import Alarms, Timeline
+from roughcount.analysis.alarms import Alarms
+from roughcount.analysis.timeline import Timeline
 from roughcount.core.estimate import Estimate
 from roughcount.counting.model import Model
 from roughcount.counting.view import View
