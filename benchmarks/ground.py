@@ -9,6 +9,8 @@ OpenCV's samples and in Debian's opencv-doc.
 import argparse
 import csv
 import sys
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -20,6 +22,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 import roughcount
 from roughcount.analysis.zoning import Zoning, areas
+from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
 from roughcount.inputs.drawn_scene import _draw_person
 from roughcount.inputs.zones import zones_in
@@ -33,6 +36,7 @@ CROWD_CAMERAS = {"6 m up": Pinhole(6, 30, focal=1100), "12 m up": Pinhole(12, 40
 PETS_FRAMES = range(10, 795, 22)
 PETS_HEIGHT = 7.0
 PETS_ZONES = {
+    "whole road": rectangle(-20, -16, 6, 0),
     "crossing": rectangle(-14, -14, -4, -4),
     "near": rectangle(-20, -16, -9, -2),
     "far": rectangle(-9, -16, 4, 0),
@@ -118,26 +122,37 @@ def pets(counter: roughcount.Counter, tracks: Path, video: Path, pictures: Path 
     fitted = zones_in(plain, "PETS").fitted_ground
     print(f"The places allow a camera up to {fitted.highest_camera:.1f} m high.")
     zones = {name: {"points": fitted.to_pixels(x).tolist()} for name, x in PETS_ZONES.items()}
-    found = {name: [] for name in zones}
+    zoning, found = Zoning(zones_in(plain | {"zones": zones}, "PETS")), defaultdict(list)
+    in_view = shapely.Polygon(fitted.to_metres(fitted.measured))
+    heads = table[:, 2:4] + table[:, 4:6] * (0.5, 0.07)
+    for number, image in pets_frames(video):
+        here = frames == number
+        cells = np.histogram2d(*heads[here].T[::-1], (144, 192), [(0, 576), (0, 768)])[0]
+        estimate = counter.count(image, zones=plain | {"zones": zones})
+        exact = zoning.apply(Estimate(CountMap(cells.astype(np.float32), image.size)))
+        for name, corners in PETS_ZONES.items():
+            seen = shapely.Polygon(corners) & in_view
+            people = shapely.contains_xy(seen, *places[here].T).sum()
+            for source, each in ((counter.model.name, estimate), ("labelled heads", exact)):
+                found[name, source].append((each.zones[name].per_m2 * seen.area, people))
+        if pictures and number == PETS_FRAMES[6]:
+            estimate.plot().save(pictures / "pets.jpg")
+            plan_view(estimate).save(pictures / "pets-above.png")
+    # A zone is often empty, so a frame's error is a share of the zone's mean density.
+    return [
+        row("zone density", f"PETS {name} of {mean:.1f} people, {source}", (ours - true) / mean)
+        for (name, source), (ours, true) in zip(
+            found, map(np.transpose, found.values()), strict=True
+        )
+        if (mean := true.mean())
+    ]
+
+
+def pets_frames(video: Path) -> Iterator[tuple[int, Image.Image]]:
     with av.open(str(video)) as container:
         for number, frame in enumerate(container.decode(video=0), start=1):
             if number in PETS_FRAMES:
-                estimate = counter.count(frame.to_image(), zones=plain | {"zones": zones})
-                for name, corners in PETS_ZONES.items():
-                    # Only what is in view counts as the zone's area.
-                    seen = shapely.Polygon(corners) & shapely.Polygon(
-                        fitted.to_metres(fitted.measured)
-                    )
-                    people = shapely.contains_xy(seen, *places[frames == number].T).sum()
-                    found[name].append((estimate.zones[name].per_m2, people / seen.area))
-                if pictures and number == PETS_FRAMES[6]:
-                    estimate.plot().save(pictures / "pets.jpg")
-                    estimate.plot(blur=True).save(pictures / "pets-blurred.jpg")
-                    plan_view(estimate).save(pictures / "pets-above.png")
-    # A zone is often empty, so a frame's error is a share of the zone's mean density.
-    pairs = {name: np.transpose(each) for name, each in found.items()}
-    errors = {name: (ours - true) / true.mean() for name, (ours, true) in pairs.items()}
-    return [row("zone density", f"PETS {n}, {counter.model.name}", x) for n, x in errors.items()]
+                yield number, frame.to_image()
 
 
 if __name__ == "__main__":

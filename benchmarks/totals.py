@@ -3,7 +3,7 @@
     python benchmarks/totals.py SHANGHAITECH [--model MODEL]
     python benchmarks/totals.py SHANGHAITECH --speed [--model MODEL]
 
-Twenty photos of Part A's training split are each shot three times, and filmed once: half by a
+Ten photos of Part A's training split are each shot three times, and filmed once: half by a
 pan that doubles back, and half by a drone. The pictures are turned, zoomed, tilted and exposed
 differently, and in shots the people shift a little. Together they cover the photo.
 
@@ -31,7 +31,7 @@ from roughcount.analysis.totals.homography import inside, project
 from roughcount.analysis.totals.registration import Features, find_features, register, working_size
 
 HERE = Path(__file__).resolve().parent
-PHOTOS = 20
+PHOTOS = 10
 SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
 
