@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.ink import SIZE, squares
 
 from roughcount.analysis.alarms import Alarm, Alarms
 from roughcount.analysis.timeline import Timeline
@@ -79,6 +80,13 @@ def test_levels_go_on_and_off_one_at_a_time(figures, hold):
             assert event.level == level + (event.state == "above")
             level += 1 if event.state == "above" else -1
         assert alarm.level == level
+
+
+def test_python_takes_a_density_as_the_cameras_file_does(ink):
+    left = {"points": [[0, 0], [16, 0], [16, 192], [0, 192]], "area_m2": 4}
+    options = {"zones": {"size": SIZE, "zones": {"left": left}}, "hold": 0, "rate": 1}
+    [estimate] = ink.stream([squares(8)], limits={"left": {"per_m2": 1.5}}, **options)
+    assert estimate.events == (Event("above", "left", 6, limit_per_m2=1.5, per_m2=2),)
 
 
 def test_events_are_read_back_from_their_sentences():

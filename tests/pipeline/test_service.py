@@ -11,11 +11,13 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.commands import wait_for
+from support.pinhole import Pinhole, standing
 from support.receivers import Hook
 from support.sites import EVENING, ScriptedSite, pit
 
 from roughcount.analysis.episodes import joined
 from roughcount.core.crossings import Crossings
+from roughcount.core.estimate import Estimate
 from roughcount.errors import RoughcountError
 from roughcount.pipeline import history
 from roughcount.pipeline.store import Store
@@ -139,6 +141,19 @@ def test_an_alarm_outlasts_a_restart_but_not_its_limit_or_its_camera(site):
         "stage: pit above 42",
         "stage: pit no longer alarms at 42 (the camera is no longer watched)",
     ]
+
+
+def test_a_limit_on_the_peak_reaches_the_event_and_the_summary(tmp_path, ink_model, monkeypatch):
+    camera = Pinhole()
+    zones = {"size": camera.size, "ground": camera.ground()}
+    site = ScriptedSite(tmp_path, ink_model, monkeypatch, zones)
+    crowds = [Estimate(camera.count_map(standing(each, -2, 6, 2, 10))) for each in (2, 5)]
+    site.run([(0, crowds[0]), (60, crowds[1])], "every = 60\nhold = 0\nlimits.peak = 3")
+    [event] = status.recent_events(site.store)
+    assert [event[key] for key in ("zone", "limit", "limit_per_m2")] == ["peak", None, 3]
+    peak = periods(site.store)["peak", "18:00"]
+    assert (peak.mean, peak.seconds_over, peak.limit) == (None, 60, "3 per m²")
+    assert peak.peak_per_m2 == pytest.approx(5, rel=0.25)
 
 
 def test_keep_days_leaves_the_sums_and_the_alerts(site):

@@ -7,6 +7,8 @@ from roughcount.core.events import Event
 from roughcount.core.findings import Record
 from roughcount.core.limits import Limit, LimitSource, limited_figure, limited_part, read_limits
 
+HOLD = 5.0
+"""The default wait, in seconds."""
 CLEAR_SHARE = 0.9
 """An alarm ends at this share of its limit, so that a figure near the limit does not flap."""
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +57,7 @@ class Series:
     lines: dict[str, Crossed]
     events: list[tuple[int, Event]]
     labels: dict[tuple[str, str], Rows]
-    """The rows of each ("model", name), ("caution", name) and ("line gap", reason)."""
+    """The rows that have a "model", "subject", "caution", "too far" zone or "line gap", by name."""
     areas: dict[str, float]
     limits: dict[str, list[tuple[int, Limit | None]]] = field(default_factory=dict)
     """Each holds from its row until the next."""
@@ -120,26 +120,27 @@ class SeriesBuilder:
             )
 
     def _add_figures(self, row: int, record: Record) -> None:
-        def figure(part: Record, value: str, low: str, high: str) -> tuple[float, ...]:
-            return row, part[value], _number(part.get(low)), _number(part.get(high))
-
-        own = {WHOLE_PICTURE}
-        self._counts[WHOLE_PICTURE].extend(figure(record, "count", "low", "high"))
-        if record.get("peak_per_m2") is not None:
-            own.add(PEAK)
-            self._densities[PEAK].extend(figure(record, "peak_per_m2", "peak_low", "peak_high"))
+        self._counts[WHOLE_PICTURE].extend(_figure(row, record, "count", "low", "high"))
+        if has_peak := record.get("peak_per_m2") is not None:
+            self._densities[PEAK].extend(
+                _figure(row, record, "peak_per_m2", "peak_low", "peak_high")
+            )
         for name, zone in record.get("zones", {}).items():
-            name = f"{name} (zone)" if name in own else name
+            if name == WHOLE_PICTURE or (has_peak and name == PEAK):
+                name = f"{name} (zone)"
             if zone.get("count") is not None:
-                self._counts[name].extend(figure(zone, "count", "low", "high"))
+                self._counts[name].extend(_figure(row, zone, "count", "low", "high"))
             if zone.get("per_m2") is not None:
-                self._densities[name].extend(figure(zone, "per_m2", "per_m2_low", "per_m2_high"))
+                self._densities[name].extend(
+                    _figure(row, zone, "per_m2", "per_m2_low", "per_m2_high")
+                )
             if zone.get("area_m2"):
                 self._areas[name] = float(zone["area_m2"])
             if zone.get("too_far"):
                 self._labels["too far", name].append(row)
-        if model := record.get("model"):
-            self._labels["model", str(model)].append(row)
+        for kind in ("model", "subject"):
+            if kind in record:
+                self._labels[kind, str(record[kind])].append(row)
         for caution in record.get("cautions", ()):
             self._labels["caution", str(caution)].append(row)
 
@@ -200,8 +201,10 @@ class SeriesBuilder:
         return limits
 
 
-def _number(value: Any) -> Any:
-    return math.nan if value is None else value
+def _figure(row: int, part: Record, value: str, low: str, high: str) -> tuple[float, ...]:
+    if part.get(low) is None or part.get(high) is None:
+        return row, part[value], math.nan, math.nan
+    return row, part[value], part[low], part[high]
 
 
 def _order(times: Floats, running: Floats, files: Floats) -> Rows:

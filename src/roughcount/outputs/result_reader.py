@@ -17,7 +17,7 @@ _NUMBERS = {
     *("area_m2", "per_m2", "per_m2_low", "per_m2_high", "in", "out", "unwatched"),
 }
 _FLAGS = {"blackout", "frozen", "too_far"}
-_TEXTS = {"path", "clock", "error", "events", "cautions", "model", "gap"}
+_TEXTS = {"path", "clock", "error", "events", "cautions", "model", "subject", "gap"}
 _OF_LINES = {"in", "out", "unwatched", "gap"}
 
 
@@ -53,28 +53,25 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _from_sheet(sheet: Sheet) -> Iterator[Record]:
-    columns = []
-    for index, heading in enumerate(sheet.header):
-        owner, _, key = _text(heading.strip()).rpartition(".")
-        is_class = "classes" in owner.lower().split(".")[:-1]
-        if (key := key.lower()) in _NUMBERS | _FLAGS | _TEXTS and not is_class:
-            columns.append((index, owner, key))
-    zones = {owner.lower(): owner for _, owner, _ in columns if owner}
     # Where cells are parted by something else, a spreadsheet may write 12,5.
-    comma = "," if sheet.delimiter == "," else "."
+    number = float if sheet.delimiter == "," else _decimal_comma
+    readers: dict[str, Callable[[str], object]] = dict.fromkeys(_TEXTS, _text)
+    readers |= dict.fromkeys(_NUMBERS, number) | dict.fromkeys(_FLAGS, _flag)
+    columns = []
+    for heading in sheet.header:
+        owner, _, key = _text(heading.strip()).rpartition(".")
+        key, is_class = key.lower(), "classes" in owner.lower().split(".")[:-1]
+        group = "lines" if key in _OF_LINES else "zones"
+        columns.append((None if is_class else readers.get(key), group, owner, key))
+    zones = {owner.lower(): owner for _, _, owner, _ in columns if owner}
     for _, cells in sheet.rows:
         record: Record = {"path": "", "zones": {}, "lines": {}}
-        for index, owner, key in columns:
-            if index >= len(cells) or not (cell := cells[index]):
-                continue
-            group = record["lines" if key in _OF_LINES else "zones"]
-            part = group.setdefault(owner, {}) if owner else record
-            if key in _NUMBERS:
-                part[key] = float(cell.replace(",", comma))
-            else:
-                part[key] = (
-                    _text(cell) if key in _TEXTS else cell.lower() not in ("no", "false", "0")
-                )
+        # Excel leaves off a row's last cells if they are empty.
+        for cell, (read, group, owner, key) in zip(cells, columns, strict=False):
+            if cell and read:
+                (record[group].setdefault(owner, {}) if owner else record)[key] = read(cell)
+        if any(cells[len(columns) :]):
+            raise ValueError("it has more cells than the header")
         if "events" in record:
             record["events"] = [each.to_dict() for each in events_in(record["events"])]
             for event in record["events"]:
@@ -87,6 +84,14 @@ def _from_sheet(sheet: Sheet) -> Iterator[Record]:
             record["live"] = True
         if any(cells):
             yield record
+
+
+def _decimal_comma(cell: str) -> float:
+    return float(cell.replace(",", "."))
+
+
+def _flag(cell: str) -> bool:
+    return cell.lower() not in ("no", "false", "0")
 
 
 def _text(cell: str) -> str:

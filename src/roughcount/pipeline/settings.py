@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import numpy as np
 
+from roughcount.analysis.alarms import HOLD
 from roughcount.core.limits import Limit, fitted_limits, read_limits
 from roughcount.counting.scale import Scale
 from roughcount.errors import RoughcountError
@@ -32,7 +33,7 @@ class Settings:
     duration: float = math.inf
     start: datetime | None = None
     limits: Mapping[str, Limit] = field(default_factory=dict)
-    hold: float = 5.0
+    hold: float = HOLD
     ca_file: Path | None = None
     scale: Scale | None = None
     zone_later: bool = False

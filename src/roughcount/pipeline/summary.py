@@ -10,6 +10,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from roughcount.analysis.alarms import HOLD
 from roughcount.analysis.episodes import Alert, Outage, alerts_of, joined, outages_of, replayed
 from roughcount.analysis.series import Series, SeriesBuilder
 from roughcount.analysis.summary import STEPS, Clock, Period, clock_of, names_in, periods
@@ -21,7 +22,6 @@ from roughcount.errors import InputError
 from roughcount.outputs.reports.account import Account, Scene
 from roughcount.outputs.result_reader import read_results
 from roughcount.pipeline.history import History, watched_cameras
-from roughcount.pipeline.settings import Settings
 from roughcount.pipeline.store import Store, is_store
 from roughcount.progress import Progress
 
@@ -264,7 +264,7 @@ class Summary:
                 for (after, run), (_, later) in pairwise([*runs, (0, {"since": math.inf})]):
                     if run["since"] < account.end and later["since"] > account.start:
                         account.add_run(run, history.picture(after))
-        hold = account.runs[-1]["hold"] if account.runs else Settings.hold
+        hold = account.runs[-1]["hold"] if account.runs else HOLD
         for name, limit in self._limits.items():
             real = [x for x in alerts if (x.name, x.per_m2) == (name, limit.per_m2)]
             alerts += [

@@ -36,6 +36,11 @@ class Account:
     """The settings of each run of `watch`."""
     scenes: list[Scene] = field(default_factory=list)
 
+    @property
+    def subject(self) -> str:
+        """What was counted."""
+        return next((name for kind, name in self.whole.labels if kind == "subject"), "people")
+
     def add_run(self, run: dict[str, Any], picture: bytes | None) -> None:
         """A new scene begins where the zones change."""
         self.runs.append(run)

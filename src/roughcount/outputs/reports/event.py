@@ -69,7 +69,8 @@ def _camera(account: Account) -> Iterator[str]:
     if counted := [name for name in names if tallies[name].count]:
         yield "<h3>Counts</h3>" + tables.zones_table(account, counted, False, times)
     if dense := [name for name in names if tallies[name].per_m2]:
-        yield "<h3>People per m²</h3>" + tables.zones_table(account, dense, True, times)
+        yield f"<h3>{text(account.subject.capitalize())} per m²</h3>"
+        yield tables.zones_table(account, dense, True, times)
     if lines:
         yield "<h3>Lines</h3>" + tables.lines_table(account, lines)
     if account.alerts or any(tallies[name].limits for name in measured):
@@ -106,7 +107,7 @@ def _charts(account: Account, measured: list[str], lines: list[str]) -> Iterator
             yield f"<figure><h4>{text(title(name, account))}</h4>{chart}</figure>"
     for name in lines[:_MOST_CHARTS]:
         chart, step = timelines.line_chart(account, name)
-        heading = f"{text(name)}: people in and out, each {_span(step)}"
+        heading = f"{text(name)}: in and out, each {_span(step)}"
         yield f"<figure><h4>{heading}</h4>{chart}</figure>"
     if account.end - account.start > 2 * _DAY:
         chart = timelines.week_chart([x for x in account.hours if x.zone == WHOLE_PICTURE])

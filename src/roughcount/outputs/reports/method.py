@@ -61,9 +61,10 @@ def settings_text(account: Account, times: Times) -> Iterator[str]:
 
 def method_text(accounts: Sequence[Account]) -> Iterator[str]:
     """Paragraphs on all the cameras."""
+    what = " or ".join(dict.fromkeys(each.subject for each in accounts))
     tallies = [pair for each in accounts for pair in each.whole.tallies.items()]
     yield (
-        "A model estimates from each picture how many people stand in each part of it, and a "
+        f"A model estimates from each picture how many {what} are in each part of it, and a "
         "zone's count is the sum over its outline. It counts those who are visible. Each figure "
         "comes with a range that is made to hold the true number 9 times in 10, on pictures like "
         "those that the model was calibrated on. The range of a mean is the mean of the ranges."

@@ -31,7 +31,7 @@ def figure_chart(account: Account, name: str, per_m2: bool) -> str:
     """The mean, its range and the highest of each slot, with the limits and the alerts."""
 
     def draw(figure: Figure) -> None:
-        axes = _time_axes(figure, account, "People per m²" if per_m2 else "People")
+        axes = _time_axes(figure, account, account.subject.capitalize() + " per m²" * per_m2)
         tallies = [slot.tallies[name] for slot in account.slots if name in slot.tallies]
         times, (mean, low, high, peak, *levels) = _levels(account, tallies, per_m2)
         axes.fill_between(times, low, high, color=RANGE, linewidth=0)
@@ -103,7 +103,7 @@ def week_chart(hours: Sequence[Period]) -> str:
         axes.set_yticks(np.arange(7) + 0.5, list(calendar.day_abbr))
         axes.invert_yaxis()
         axes.grid(False)
-        figure.colorbar(cells, label="People", pad=0.02)
+        figure.colorbar(cells, label="Count", pad=0.02)
 
     return svg(draw, _WIDTH, 230)
 

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from ftfy import guess_bytes
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from roughcount.analysis.alarms import HOLD
 from roughcount.core.limits import Limit, read_limits
 from roughcount.counting.folder import BUNDLED_NAME, available_models
 from roughcount.counting.model import Model
@@ -54,7 +55,7 @@ class _Camera(_Table):
     model: str = BUNDLED_NAME
     scale: Scale | None = None
     every: float = Field(1.0, ge=0.001)
-    hold: float = Field(5.0, ge=0)
+    hold: float = Field(HOLD, ge=0)
     limits: dict[str, Any] = {}
     ca_file: str | None = None
     pictures: str | None = None
