@@ -63,22 +63,24 @@ def heads_in(patch: Patch, heads: np.ndarray) -> int:
     return int(((heads >= corner) & (heads < corner + sides)).all(axis=1).sum())
 
 
-def scores(estimates: list[Estimate], heads: list[list], seeds: int) -> dict[str, float]:
+def scores(surveys: list[list[tuple[Estimate, list]]], seeds: int) -> dict[str, float]:
+    """Each survey is checked as a whole. It has an estimate and the heads for each picture."""
     rows = []
-    for number, (estimate, points) in enumerate(zip(estimates, heads, strict=True)):
-        inside = np.reshape(points, (-1, 2)).clip(0, np.subtract(estimate.map.size, 1))
+    for number, survey in enumerate(surveys):
+        estimates = [estimate for estimate, _ in survey]
+        heads = [np.reshape(xy, (-1, 2)).clip(0, np.subtract(x.map.size, 1)) for x, xy in survey]
+        known = sum(map(len, heads)), sum(each.count for each in estimates)
         check = None
         for seed in range(seeds):
             # Where twelve patches cover the photo, every seed gives the same.
             if check is None or check.has_more:
-                check = spot_check(estimate, seed=number * seeds + seed)
-                answers = [heads_in(each, inside) for each in check.patches]
+                check = spot_check(estimates, seed=number * seeds + seed)
+                answers = [heads_in(each, heads[each.index]) for each in check.patches]
                 result = check.result(answers)
-            figures = result.count, result.low, result.high
-            rows.append((len(inside), estimate.count, *figures, sum(answers)))
+            rows.append((*known, result.count, result.low, result.high, sum(answers)))
     truth, model, count, low, high, counted = np.array(rows).T
     return {
-        "photos": len(estimates),
+        "photos": sum(map(len, surveys)),
         "mean_count": truth.mean(),
         "model_mae": np.abs(model - truth).mean(),
         "mae": np.abs(count - truth).mean(),
@@ -97,7 +99,10 @@ def rows(split: str, seeds: int) -> Iterator[dict]:
             cases = by_set(split)[set_name]
             estimates = [model.estimate(each) for each in predictions(model, cases)]
             spoilt = [replace(x, map=x.map.weighted(kept(x.map.cells))) for x in estimates]
-            yield {"map": name, "set": set_name} | scores(spoilt, [x.heads for x in cases], seeds)
+            photos = list(zip(spoilt, [case.heads for case in cases], strict=True))
+            yield {"map": name, "set": set_name} | scores([[each] for each in photos], seeds)
+            if name == "bundled":
+                yield {"map": "bundled, as one list", "set": set_name} | scores([photos], 6 * seeds)
 
 
 def main() -> None:

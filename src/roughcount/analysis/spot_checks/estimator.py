@@ -12,8 +12,8 @@ from roughcount.analysis.spot_checks.sampling import Draw, weights
 from roughcount.core.labels import Label
 
 # Answers that all agree with the model do not show that every other one would. So the variance
-# is as if two more had been off by one, which for a sample of zeros gives the binomial bound.
-_UNSEEN = 2.0
+# is as if one more had been off by one, which for a sample of zeros gives about the rule of three.
+_UNSEEN = 1.0
 _NORMAL_95 = 1.645
 
 Floats = NDArray[np.float64]
@@ -46,9 +46,22 @@ def corrected(
     seams = stands_for @ (found / shares * variances)
 
     count = float(influence @ found)
-    half_width = math.hypot(sampling, unsure, _NORMAL_95 * math.sqrt(seams))
+    doubt = math.hypot(unsure, _NORMAL_95 * math.sqrt(seams))
+    below, above = (math.hypot(side, doubt) for side in _sides(count - found.sum(), sampling))
     seen = float(lows[variances == 0].sum())
-    return count, max(count - half_width, seen), count + half_width
+    return count, max(count - below, seen), count + above
+
+
+def _sides(rest: float, half_width: float) -> tuple[float, float]:
+    """The interval for the `rest`, which was not counted, made symmetric in square roots.
+
+    A sample that misses the densest places is too low and also looks too even, so the truth lies
+    above it more often than below.
+    """
+    if half_width >= 2 * rest:
+        return rest, 1.5 * half_width
+    skew = half_width**2 / (4 * rest)
+    return half_width - skew, half_width + skew
 
 
 def _sampling_error(draws: Sequence[Draw], residuals: Floats, leverage: Floats) -> float:
@@ -58,13 +71,13 @@ def _sampling_error(draws: Sequence[Draw], residuals: Floats, leverage: Floats) 
     expected = np.array([each.patch.expected for each in draws])
     errors = np.sqrt(leverage) * residuals
     # A run has one draw, so its variance is read from the difference to the next run's. What
-    # changes slowly across the picture, as perspective does, then adds nothing.
+    # changes slowly across one picture, as perspective does, then adds nothing.
     in_order = np.argsort([each.place for each in draws])
     chain = in_order[((leverage > 0) & (expected >= EMPTY))[in_order]]
     # Patches that weigh unequally say less than as many equal ones (Kish).
     spread = leverage * (expected + 1)
     effective = max(2.0, spread.sum() ** 2 / (spread**2).sum())
-    if len(chain) > 2:
+    if len(chain) > 2 and len({each.patch.index for each in draws}) == 1:
         variance = np.mean(np.diff(errors[chain]) ** 2) / 2 * len(chain)
         variance += np.sum(np.delete(errors, chain) ** 2)
     else:
