@@ -1,7 +1,7 @@
 """Fitting the head to a few exemplars. Nothing is known of the rest of their photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from roughcount.counting.prediction import Floats
 from roughcount.learning.things import head
 from roughcount.learning.things.regression import (
+    NOTHING,
     Cells,
+    Described,
     Mark,
     bells,
     colour_tolerance,
@@ -17,9 +19,6 @@ from roughcount.learning.things.regression import (
     regress,
 )
 from roughcount.learning.things.stage import Stage
-
-NOTHING = -1
-"""The layer of a mark on something that is not to be counted."""
 
 _CENTRES = 256
 _MOST_CELLS = 4000
@@ -32,22 +31,13 @@ _FIRST_THRESHOLD, _LOWEST_THRESHOLD = 0.25, 0.08
 _DOUBTFUL = 1.5
 
 
-@dataclass(frozen=True, eq=False)
-class Described:
-    """A sheet after `head.describe`, and the marks on it."""
-
-    looks: Floats
-    colours: Floats
-    marks: Sequence[Mark] = ()
-
-
 def fit_few(sheets: Sequence[Described], extents: NDArray[np.float64]) -> tuple[Stage, float]:
     """The head from `compare` on, and its doubt: how many peaks are borderline, for each thing.
 
     `extents` is the width and height of each class's things, in cells.
     """
     random, layers = np.random.default_rng(0), range(len(extents))
-    tolerance = colour_tolerance([_colours(sheets, layer) for layer in layers])
+    tolerance = colour_tolerance([each for sheet in sheets for each in sheet.marks_colours()])
     peaks = head.find_peaks(extents)
 
     def fitted(cells: Cells) -> tuple[Stage, list[Floats], list[float]]:
@@ -89,17 +79,6 @@ def _cells(sheet: Described, extents: NDArray[np.float64]) -> Cells:
     targets = bells(shape, len(extents), [x for x in sheet.marks if x.layer != NOTHING])[known]
     weights = np.ones(len(targets), np.float32)
     return Cells(sheet.looks[known], sheet.colours[known], targets.clip(max=1), weights)
-
-
-def _colours(sheets: Sequence[Described], layer: int) -> Floats:
-    colours = [
-        sheet.colours[*np.clip([mark.y, mark.x], 0, np.subtract(shape, 1)).astype(int)]
-        for sheet in sheets
-        for shape in [sheet.colours.shape[:2]]
-        for mark in sheet.marks
-        if mark.layer == layer
-    ]
-    return np.reshape(colours, (-1, 3))
 
 
 def _of_layer(heights: Sequence[Floats], layer: int) -> Floats:

@@ -22,9 +22,9 @@ from roughcount.errors import InputError
 from roughcount.inputs.photos import PhotoSource, open_photo, photo_size, rereadable
 from roughcount.learning.things import head
 from roughcount.learning.things.exemplars import Exemplar, extents_by_class
-from roughcount.learning.things.few_shot import NOTHING, Described, fit_few
+from roughcount.learning.things.few_shot import fit_few
 from roughcount.learning.things.model import METHOD, FittedModel, encoder_of
-from roughcount.learning.things.regression import Mark, distances
+from roughcount.learning.things.regression import NOTHING, Described, Mark, distances
 from roughcount.learning.things.sheets import (
     STRIDE,
     KeptTiles,
@@ -115,7 +115,7 @@ class ExemplarPredictor:
         mean = np.mean([each.joined.mean(axis=(0, 1)) for each in sheets], axis=0)
         describe = head.describe(mean, thing / math.sqrt(sheets[0].cell.prod()), STRIDE)
         described = [
-            Described(*(x[0] for x in describe(each.pixels[None], each.joined[None])))
+            Described(*(x[0] for x in describe(*each.inputs())))
             for each in sheets
         ]
         progress.update("Looking at the photo", 1)

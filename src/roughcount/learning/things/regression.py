@@ -11,10 +11,13 @@ from roughcount.counting.prediction import Floats
 from roughcount.learning.things import head
 from roughcount.learning.things.stage import Stage
 
+NOTHING = -1
+"""The layer of a mark on something that is not to be counted."""
+
 _RIDGE = 0.1
 _ROWS_AT_ONCE = 4096
 # A bell's deviation as a share of its thing's size, and in cells at least.
-BELL, _NARROWEST = 0.22, 0.55
+_BELL, _NARROWEST = 0.22, 0.55
 # Colours count as alike within this, plus so many deviations of the things' own colours.
 _COLOUR_TOLERANCE, _DEVIATIONS = 40.0, 4.0
 _SPREAD_OF_ONE = 10.0
@@ -28,6 +31,24 @@ class Mark(NamedTuple):
     width: float
     height: float
     layer: int
+
+    def cell(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """The nearest row and column of a grid."""
+        return int(min(max(self.y, 0), shape[0] - 1)), int(min(max(self.x, 0), shape[1] - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """A sheet after `head.describe`, and the marks on it."""
+
+    looks: Floats
+    colours: Floats
+    marks: Sequence[Mark] = ()
+
+    def marks_colours(self) -> list[tuple[int, Floats]]:
+        """The layer and the colour of each thing."""
+        things = (each for each in self.marks if each.layer != NOTHING)
+        return [(each.layer, self.colours[each.cell(self.colours.shape)]) for each in things]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +64,7 @@ class Cells:
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(x, f.name) for x in parts]) for f in fields(cls)))
 
-    def only(self, rows: NDArray[np.intp]) -> "Cells":
+    def only(self, rows: NDArray[np.intp] | slice) -> "Cells":
         return Cells(*(getattr(self, each.name)[rows] for each in fields(self)))
 
 
@@ -58,7 +79,7 @@ def distances(shape: tuple[int, ...], mark: Mark, reach: float) -> tuple[tuple[s
 
 
 def bells(
-    shape: tuple[int, ...], layers: int, marks: Sequence[Mark], share: float = BELL
+    shape: tuple[int, ...], layers: int, marks: Sequence[Mark], share: float = _BELL
 ) -> Floats:
     """(rows, columns, layers): a Gaussian of height 1 on each mark."""
     maps = np.zeros((*shape[:2], layers), np.float32)
@@ -69,10 +90,12 @@ def bells(
     return maps
 
 
-def colour_tolerance(by_class: Sequence[Floats]) -> Floats:
-    """From the colours (n, 3) of each class's things. The more alike, the more colour matters."""
-    freedom = sum(len(each) - 1 for each in by_class if len(each))
-    squares = sum(((each - each.mean(axis=0)) ** 2).sum(axis=0) for each in by_class if len(each))
+def colour_tolerance(things: Sequence[tuple[int, Floats]]) -> Floats:
+    """From the things' layers and colours. The more alike a class is, the more colour matters."""
+    layers, colours = map(np.array, zip(*things, strict=True))
+    by_class = [colours[layers == each] for each in np.unique(layers)]
+    squares = sum(len(each) * each.var(axis=0) for each in by_class)
+    freedom = len(things) - len(by_class)
     variance = squares / freedom if freedom else np.full(3, _SPREAD_OF_ONE**2)
     return np.asarray(np.sqrt(_COLOUR_TOLERANCE**2 + _DEVIATIONS**2 * variance), np.float32)
 
@@ -87,15 +110,13 @@ def regress(
     centres = cells.only(np.argsort(race)[:most_centres])
     compare = head.compare(centres.looks, centres.colours, tolerance)
     among = compare(centres.looks, centres.colours)[0].astype(np.float64)
-    sums = [
-        sum(
-            normal_equations(compare(part.looks, part.colours)[0], part.targets, part.weights)
-            for start in range(0, len(fold.weights), _ROWS_AT_ONCE)
-            for part in [fold.only(np.arange(len(fold.weights))[start:][:_ROWS_AT_ONCE])]
-        )
-        for fold in folds
-    ]
-    return compare, solve(np.array(sums), _RIDGE * among + 1e-3 * np.eye(len(among)))
+    sums = np.zeros((len(folds), len(among), len(among) + cells.targets.shape[1]))
+    for own, fold in zip(sums, folds, strict=True):
+        for start in range(0, len(fold.weights), _ROWS_AT_ONCE):
+            part = fold.only(slice(start, start + _ROWS_AT_ONCE))
+            (similarity,) = compare(part.looks, part.colours)
+            own += normal_equations(similarity, part.targets, part.weights)
+    return compare, solve(sums, _RIDGE * among + 1e-3 * np.eye(len(among)))
 
 
 def normal_equations(inputs: Floats, targets: Floats, weights: Floats) -> NDArray[np.float64]:

@@ -46,6 +46,10 @@ class Sheet:
         """The width and height of a cell, in the photo's pixels."""
         return np.divide(self.box[2:], self.joined.shape[1::-1])
 
+    def inputs(self) -> tuple[Pixels, Floats]:
+        """For `head.describe`."""
+        return self.pixels[None], self.joined[None].astype(np.float32, copy=False)
+
     def in_cells(self, places: ArrayLike) -> NDArray[np.float64]:
         return np.asarray((np.reshape(places, (-1, 2)) - self.box[:2]) / self.cell, np.float64)
 
@@ -57,12 +61,16 @@ def preprocessing_for(thing: float, size: Size, side: int) -> Preprocessing:
         min(cells * STRIDE / thing, side * math.sqrt(tiles / area), _MOST_ENLARGEMENT)
         for cells, tiles in _CELLS_AND_TILES
     )
-    return Preprocessing(
+    exact = Preprocessing(
         factor=factor,
         min_pixels=math.ceil(area * factor**2),
         max_pixels=_TILES_IN_ONE_PIECE * side**2,
         multiple=side,
     )
+    # Whole tiles stretch a small photo, and larger ones must show the things as large as that.
+    seen = exact.input_size(size)
+    whole = exact.derive(factor=math.sqrt(math.prod(seen) / area), min_pixels=math.prod(seen))
+    return whole if exact.min_pixels < exact.max_pixels / 2 and whole.input_size(size) == seen else exact
 
 
 def read_sheets(
