@@ -86,6 +86,10 @@ def marked_photos(examples: Sequence[Example]) -> list[MarkedPhoto]:
     return photos
 
 
+def has_points(examples: Sequence[Example]) -> bool:
+    return any(len(each.points) for each in marked_photos(examples))
+
+
 def sizes_by_class(photos: Sequence[MarkedPhoto], layers: int) -> NDArray[np.float64]:
     """In pixels: that of the boxes, or else the usual gap between two dots."""
     points = np.concatenate([each.points for each in photos])

@@ -114,10 +114,7 @@ class ExemplarPredictor:
             raise InputError("The photo shows nothing where the examples are.")
         mean = np.mean([each.joined.mean(axis=(0, 1)) for each in sheets], axis=0)
         describe = head.describe(mean, thing / math.sqrt(sheets[0].cell.prod()), STRIDE)
-        described = [
-            Described(*(x[0] for x in describe(*each.inputs())))
-            for each in sheets
-        ]
+        described = [Described(*(x[0] for x in describe(*each.inputs()))) for each in sheets]
         progress.update("Looking at the photo", 1)
         self._encoded = _Encoded(preprocessing, view, sheets, describe, described, tiles)
         return self._encoded

@@ -34,10 +34,6 @@ _PEOPLE, _PERHAPS_PEOPLE = 0.7, 0.3
 _MOST_COMPARED = 40
 
 
-def has_points(examples: Sequence[Example]) -> bool:
-    return any(len(each.points) for each in marked_photos(examples))
-
-
 def teach_from_points(request: Request, progress: Progress) -> TrainingResult:
     """A head that finds these things, unless teaching from the counts alone does better.
 
@@ -82,7 +78,9 @@ def _can_teach(request: Request) -> bool:
 
 def _untaught_f1(base: Model, photos: Sequence[MarkedPhoto], progress: Progress) -> float:
     """How well the marks of `base` already lie on the points."""
-    usable = [x for x in photos if len(x.points) and np.prod(x.example.photo.size) < _LARGEST_PROBED]
+    usable = [
+        x for x in photos if len(x.points) and np.prod(x.example.photo.size) < _LARGEST_PROBED
+    ]
     right = everything = 0
     for photo in progress.track("Looking for people", usable[:: len(usable) // _PROBED_PHOTOS + 1]):
         marks = base.count(base.read(photo.path, "whole")).points

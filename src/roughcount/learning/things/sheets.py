@@ -70,7 +70,11 @@ def preprocessing_for(thing: float, size: Size, side: int) -> Preprocessing:
     # Whole tiles stretch a small photo, and larger ones must show the things as large as that.
     seen = exact.input_size(size)
     whole = exact.derive(factor=math.sqrt(math.prod(seen) / area), min_pixels=math.prod(seen))
-    return whole if exact.min_pixels < exact.max_pixels / 2 and whole.input_size(size) == seen else exact
+    return (
+        whole
+        if exact.min_pixels < exact.max_pixels / 2 and whole.input_size(size) == seen
+        else exact
+    )
 
 
 def read_sheets(
