@@ -188,6 +188,8 @@ class Catalogue:
         with suppress(OSError):
             if file.marks and file.marks.photo != fingerprint(self.path(file)):
                 file = file.but(marks=None, edits=file.edits + 1)
+            if file.examples and file.examples.photo != fingerprint(self.path(file)):
+                file = file.but(examples=None, example_edits=file.example_edits + 1)
         file = file.but(stamp=stamp, size=file.size if file.marks else None)
         return file.outdated()
 

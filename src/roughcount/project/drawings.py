@@ -106,7 +106,7 @@ class Drawings:
         return self._read[drawing]
 
     def _new(self, zones: Zones, ids: dict[str, str]) -> str | None:
-        if not (zones.zones or zones.lines):
+        if not (zones.zones or zones.lines or zones.ground):
             return None
         drawing = uuid.uuid4().hex[:12]
         with self._catalogue.store.transaction():

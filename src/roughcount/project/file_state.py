@@ -3,9 +3,9 @@
 import hashlib
 import uuid
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from roughcount.counting.scale import Scale
 from roughcount.inputs.discovery import Kind
@@ -19,6 +19,45 @@ class Marks(BaseModel):
     checked: bool
     photo: str
     """The fingerprint of the photo that they were set on."""
+
+
+class Example(BaseModel):
+    """A box round a thing, or a tap, which has no width: a mark that was added or removed."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    box: tuple[float, float, float, float]
+    like: bool = True
+    kind: int = Field(default=0, ge=0)
+    """Its class's place among the `classes`."""
+
+
+class Examples(BaseModel):
+    """What someone has shown on a photo, to have something else counted."""
+
+    model_config = ConfigDict(frozen=True)
+
+    classes: tuple[Annotated[str, Field(max_length=40)], ...] = Field(min_length=1, max_length=10)
+    """Their names, which may be blank."""
+    items: tuple[Example, ...] = Field(max_length=2000)
+    photo: str = ""
+    """The fingerprint of the photo that they were set on."""
+
+    @model_validator(mode="after")
+    def _has_the_classes(self) -> Self:
+        if any(each.kind >= len(self.classes) for each in self.items):
+            raise ValueError("an example has no class")
+        return self
+
+    @property
+    def has_box(self) -> bool:
+        return any(each.like and each.box[2] for each in self.items)
+
+    @property
+    def class_names(self) -> list[str]:
+        """One kind of thing has none."""
+        names = [name or f"class {number}" for number, name in enumerate(self.classes, 1)]
+        return names if len(names) > 1 else []
 
 
 class Counts(BaseModel):
@@ -62,6 +101,8 @@ class FileState(Counts):
     marks: Marks | None = None
     edits: int = 0
     """How often the marks have changed."""
+    examples: Examples | None = None
+    example_edits: int = 0
 
     def but(self, **changes: Any) -> "FileState":
         return self.model_copy(update=changes)
@@ -86,8 +127,9 @@ class FileState(Counts):
         return self.but(earlier={}) if self.state == "offered" else self.afresh(earlier={})
 
     def as_new(self) -> "FileState":
-        """Without its counts, zones and marks."""
-        return new_file(self.name, self.kind, self.stamp, self.title).but(edits=self.edits + 1)
+        """Without its counts, zones, marks and examples."""
+        new = new_file(self.name, self.kind, self.stamp, self.title)
+        return new.but(edits=self.edits + 1, example_edits=self.example_edits + 1)
 
     @property
     def is_video(self) -> bool:

@@ -79,6 +79,17 @@ class Guesses:
             self._note({key: typed})
             self._edit(lambda editor: editor.put(path, label))
 
+    def put_regions(self, photos: Iterable[LabelledPhoto]) -> int:
+        """Counts of rectangles, which the journal does not follow. Gives how many."""
+        labels = [(self._path(self._home.name_of(x.path)), y) for x in photos for y in x.labels]
+
+        def put(editor: LabelEditor) -> None:
+            for path, label in labels:
+                editor.put(path, label)
+
+        self._edit(put)
+        return len(labels)
+
     def remove(self, file: FileState, exact: bool) -> None:
         """The photo's guesses, or else its exact counts."""
         path = self._path(file.name)
@@ -224,8 +235,8 @@ class Guesses:
         return GuessTable(usable, labels, bad_rows, unreadable)
 
     def _file_at(self, path: Path) -> FileState | None:
-        names = [path.relative_to(x).as_posix() for x in self._home.roots if path.is_relative_to(x)]
-        return self._catalogue.find(id_of(names[-1])) if names else None
+        is_inside = any(map(path.is_relative_to, self._home.roots))
+        return self._catalogue.find(id_of(self._home.name_of(path))) if is_inside else None
 
     def _path(self, name: str) -> Path:
         """As a table's reader finds it."""

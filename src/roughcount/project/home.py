@@ -51,6 +51,11 @@ class Home:
             in_own if self.served in (None, self.own) or in_own.exists() else self.roots[0] / name
         )
 
+    def name_of(self, path: str | Path) -> str:
+        """The reverse of `path`."""
+        root = next(each for each in reversed(self.roots) if Path(path).is_relative_to(each))
+        return Path(path).relative_to(root).as_posix()
+
     def relative(self, message: str) -> str:
         """The message without the folders that every path in it starts with."""
         for root in self.roots:

@@ -25,7 +25,9 @@ from roughcount.project.marking import Marking
 from roughcount.project.models import Models
 from roughcount.project.pictures import Pictures
 from roughcount.project.results import Results
+from roughcount.project.spot_checks import SpotChecks
 from roughcount.project.tasks import TaskRunner
+from roughcount.project.things import Things
 from roughcount.project.totals import Totals
 from roughcount.project.trainer import Trainer
 from roughcount.project.uploads import Uploads
@@ -70,9 +72,21 @@ class Project:
         self.marking = Marking(catalogue, self.drawings, self.pictures, self.guesses)
         self.guesses.follow_checks()
         self.totals = Totals(catalogue, tasks, self.models)
+        self.spot_checks = SpotChecks(catalogue, self.drawings, self.results, self.totals)
+        self.things = Things(catalogue, tasks, self.models)
         self.learner = ActiveLearner(catalogue, tasks, self.guesses, base or FAST_NAME)
         self.trainer = Trainer(catalogue, tasks, self.models, self.guesses, base)
         self.queue = CountingQueue(catalogue, tasks, self.models, self.drawings, self.pictures)
+
+    @property
+    def blurs(self) -> bool:
+        """Whether the user has chosen to have downloads blurred."""
+        return bool(self.catalogue.store.note("blur"))
+
+    @blurs.setter
+    def blurs(self, blur: bool) -> None:
+        with self.catalogue.store.transaction():
+            self.catalogue.store.set_note("blur", blur)
 
     def refresh(self) -> None:
         """Notice what has changed in the folder."""
@@ -122,8 +136,10 @@ class Project:
     def remove(self, files: Sequence[FileState]) -> None:
         """Forget their counts, zones and marks. A copy is deleted, with all that shows it."""
         if copies := [each for each in files if each.is_copy and not each.is_sent]:
-            self.totals.remove(self.totals.showing(copies))
+            self.remove_totals(self.totals.showing(copies))
             self.guesses.remove_photos(copies)
+        keys = {each.id for each in files}
+        self.spot_checks.remove(lambda each: not each.total and keys.intersection(each.files))
         with self.catalogue.disk:
             with self.catalogue.lock:
                 files = [self.catalogue.find(each.id) or each for each in files]
@@ -135,6 +151,10 @@ class Project:
                 if file.is_copy:
                     self.uploads.delete(file)
         self.guesses.follow_checks()
+
+    def remove_totals(self, keys: Sequence[str]) -> None:
+        self.totals.remove(keys)
+        self.spot_checks.remove(lambda each: each.total in keys)
 
     def make_room(self) -> None:
         """Forget the oldest counts that programs sent, once they take too much."""
@@ -175,9 +195,11 @@ class Project:
             self.remove([each for each in files if each.name.startswith(f"{FRAMES}/")])
         else:
             self.totals.remove([each["id"] for each in self.totals.listed()])
+            self.spot_checks.remove(lambda _: True)
             self.remove([each for each in files if each.is_sent or not each.is_copy])
             self._start_again([each for each in files if each.is_copy and not each.is_sent])
         self.learner.forget()
+        self.things.forget()
         self.catalogue.store.compact()
 
     def _start_again(self, copies: list[FileState]) -> None:

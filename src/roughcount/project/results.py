@@ -17,6 +17,8 @@ from roughcount.project.drawings import Drawings
 from roughcount.project.errors import Missing
 from roughcount.project.file_state import FileState
 
+SPOT_CHECK = "spot_check."
+"""What the CSV's columns for one begin with."""
 _MOST_REMEMBERED = 2000
 
 
@@ -24,10 +26,11 @@ _MOST_REMEMBERED = 2000
 class _Zoned:
     """Grows with a video that is being counted, so that no row is zoned twice."""
 
-    version: tuple[str, str | None]
+    version: tuple[object, ...]
     coming: Iterator[Estimate]
     records: list[Record] = field(default_factory=list)
     error: str | None = None
+    checked: Record | None = None
 
 
 class Results:
@@ -51,12 +54,15 @@ class Results:
 
     def records(self, file: FileState) -> list[Record]:
         """One for each row so far, or the one that was checked."""
-        records = self._of(file).records
-        if file.marks and file.marks.checked and file.size:
-            checked = checked_record(file.marks.points, file.size, self._drawings.of(file))
-            clock = {"clock": records[0]["clock"]} if records and "clock" in records[0] else {}
-            return [{"path": file.title, **clock, **checked}]
-        return records
+        zoned = self._of(file)
+        if not (file.marks and file.marks.checked and file.size):
+            return zoned.records
+        if zoned.checked is None:
+            place = self._catalogue.estimate(file, 0).georeference if file.rows else None
+            clock = {"clock": x["clock"] for x in zoned.records[:1] if "clock" in x}
+            checked = checked_record(file.marks.points, file.size, self._drawings.of(file), place)
+            zoned.checked = {"path": file.title, **clock, **checked}
+        return [zoned.checked]
 
     def error(self, file: FileState) -> str | None:
         return None if file.is_checked else file.error or self._of(file).error
@@ -68,13 +74,11 @@ class Results:
             error = f"{file.title}: not counted {'to its end ' * bool(file.rows)}yet"
         return self.records(file) + ([{"path": file.title, "error": error}] if error else [])
 
-    def csv(self, files: Sequence[FileState]) -> str:
-        records = [record for file in files for record in self.complete(file)]
-        drawn = {file.drawing: zones for file in files if (zones := self._drawings.of(file))}
-        return as_csv(records, list(drawn.values()), checked=True)
-
     def _of(self, file: FileState) -> _Zoned:
-        version, zoned = (file.run, file.drawing), self._zoned.pop(file.id, None)
+        version, zoned = (
+            (file.run, file.drawing, file.is_checked and (file.edits, file.rows)),
+            self._zoned.pop(file.id, None),
+        )
         if zoned is None or zoned.version != version or len(zoned.records) > file.rows:
             zoned = _Zoned(version, self.estimates(file, self._drawings.of(file)))
         try:
@@ -94,8 +98,19 @@ def _lines_named(estimate: Estimate, zones: Zones) -> Estimate:
 
 
 def as_csv(records: Sequence[Record], zones: Sequence[AnyZones], checked: bool = False) -> str:
-    video, subject = (any(key in each for each in records) for key in ("time", "subject"))
-    rows = Csv(
-        Columns(video, list(filter(None, zones)), subject=subject, checked=checked).columns()
-    )
+    """With the columns that `count` would give, and those of a spot check if one is among them."""
+
+    def has(key: str) -> bool:
+        return any(key in each for each in records)
+
+    columns = Columns(
+        has("time"),
+        list(filter(None, zones)),
+        subject=has("subject"),
+        checked=checked,
+        classes=list({name: None for each in records for name in each.get("classes", ())}),
+        georeferenced=has("peak_per_m2"),
+    ).columns()
+    columns += {name: None for x in records for name in x if name.startswith(SPOT_CHECK)}
+    rows = Csv(columns)
     return rows.header() + "".join(map(rows.row, records))

@@ -2,18 +2,21 @@
 
 import shutil
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from roughcount.analysis.totals.total import Total
+from roughcount.analysis.spot_checks.check import SpotResult
+from roughcount.analysis.totals.total import Part, Total
 from roughcount.core.text import count_and_range
 from roughcount.counting.model import Model
 from roughcount.files import write_text
 from roughcount.outputs.total_text import caveats, group_title, picture_rows
 from roughcount.pipeline.counter import Counter
+from roughcount.pipeline.packing import packed_total, unpacked_total
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.errors import Missing
 from roughcount.project.file_state import FileState
@@ -21,6 +24,7 @@ from roughcount.project.models import Models
 from roughcount.project.tasks import Task, TaskRunner
 
 _NOTE = "totals"
+_REPORT, _PACKED = "report.html", "total.npz"
 
 
 class Totals:
@@ -62,13 +66,29 @@ class Totals:
 
     def add_up(self, key: str) -> str:
         """Make the total again, now that its groups are known to show different people."""
+        return self.start(self.files(key), different_people=True, replaces=key)
+
+    def files(self, key: str) -> list[FileState]:
         if not (total := self._totals.get(key)):
             raise Missing("This total is no longer there.")
         self._catalogue.scan()
         files = list(map(self._catalogue.find, total["files"]))
         if gone := [title for title, file in zip(total["titles"], files, strict=True) if not file]:
             raise Missing(f"No longer in the folder: {', '.join(gone)}. The total is as it was.")
-        return self.start(list(filter(None, files)), different_people=True, replaces=key)
+        return list(filter(None, files))
+
+    def total(self, key: str) -> Total:
+        """With its pictures' paths as they are now, since the folder may have moved."""
+        if not (packed := self.file(key, _REPORT).with_name(_PACKED)).exists():
+            raise Missing("An earlier release made this total. Tick its files and make it again.")
+        return _with_paths(unpacked_total(packed.read_bytes()), self._catalogue.home.path)
+
+    def report(self, key: str, check: SpotResult | None, blur: bool) -> str:
+        from roughcount.outputs.reports.total import total_html
+
+        if check or blur:
+            return total_html(self.total(key), check=check, blur=blur)
+        return self.file(key, _REPORT).read_text(encoding="utf-8")
 
     def file(self, key: str, name: str) -> Path:
         if key in self._totals and (path := self._folder / key / name).is_file():
@@ -120,7 +140,9 @@ class Totals:
         from roughcount.outputs.reports.joined_picture import joined_picture
         from roughcount.outputs.reports.total import total_html
 
-        write_text(self._folder / key / "report.html", total_html(total))
+        write_text(self._folder / key / _REPORT, total_html(total))
+        named = _with_paths(total, self._catalogue.home.name_of)
+        (self._folder / key / _PACKED).write_bytes(packed_total(named))
         for number, group in enumerate(total.groups):
             joined = joined_picture(group, total.parts.index(group.parts[0]) + 1)
             joined.marked.save(self._folder / key / f"{number}.jpg", quality=88)
@@ -157,3 +179,14 @@ class Totals:
         with self._catalogue.store.transaction():
             self._catalogue.store.set_note(_NOTE, self._totals)
         self._catalogue.changed()
+
+
+def _with_paths(total: Total, change: Callable[[str], str | Path]) -> Total:
+    sources = {each: replace(each, path=str(change(each.path))) for each in total.sources}
+
+    def moved(part: Part) -> Part:
+        source = sources[part.source]
+        return replace(part, source=source, estimate=replace(part.estimate, path=source.path))
+
+    groups = tuple(replace(each, parts=tuple(map(moved, each.parts))) for each in total.groups)
+    return replace(total, groups=groups, sources=tuple(sources.values()))

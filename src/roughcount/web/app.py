@@ -11,6 +11,8 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
+from roughcount.core.drawing import CLASS_COLOURS
+from roughcount.core.heat import DENSITY_LEGEND
 from roughcount.errors import RoughcountError
 from roughcount.inputs.suffixes import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from roughcount.project.errors import Busy, Missing, Outdated
@@ -19,6 +21,7 @@ from roughcount.web.count_api import count_routes
 from roughcount.web.download_api import download_routes
 from roughcount.web.file_api import file_routes
 from roughcount.web.guard import Guard
+from roughcount.web.spot_check_api import spot_check_routes
 from roughcount.web.teach_api import teach_routes
 from roughcount.web.views import camera_views
 
@@ -62,6 +65,9 @@ def create_app(project: Project, token: str | None, most_upload_bytes: int) -> F
             "calibrated": models.current.card.range.supported,
             "subject": models.current.card.subject,
             "notice": models.notice(),
+            "blur": project.blurs,
+            "class_colours": CLASS_COLOURS,
+            "density_legend": DENSITY_LEGEND,
             "folder": served.name if served else None,
             "most_upload_bytes": most_upload_bytes,
             "suffixes": sorted(PHOTO_SUFFIXES | VIDEO_SUFFIXES),
@@ -73,6 +79,11 @@ def create_app(project: Project, token: str | None, most_upload_bytes: int) -> F
         """Count with another of the models that `/api/status` lists."""
         project.models.switch(choice.name)
         return status()
+
+    @app.put("/api/blur", status_code=204)
+    def choose_blur(blur: bool) -> None:
+        """Whether the page asks for its downloads to be blurred."""
+        project.blurs = blur
 
     @app.get("/api/kept")
     def kept() -> dict[str, Any]:
@@ -90,7 +101,7 @@ def create_app(project: Project, token: str | None, most_upload_bytes: int) -> F
         """The watched cameras, each with its state, its last record and its last 24 hours."""
         return {"cameras": camera_views(project)}
 
-    for routes in (count_routes, download_routes, file_routes, teach_routes):
+    for routes in (count_routes, download_routes, file_routes, spot_check_routes, teach_routes):
         app.include_router(routes(project), prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app

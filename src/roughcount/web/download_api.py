@@ -4,13 +4,14 @@ import json
 from typing import Literal
 
 from fastapi import APIRouter
-from fastapi.responses import FileResponse, HTMLResponse, Response
+from fastapi.responses import Response
 
 from roughcount.project import downloads
+from roughcount.project.downloads import Shown
 from roughcount.project.drawings import zones_file
 from roughcount.project.errors import Missing
 from roughcount.project.project import Project
-from roughcount.web.exchange import Selection, csv_file
+from roughcount.web.exchange import Selection, csv_file, html_file
 
 By = Literal["hour", "day"]
 Suffix = Literal["csv", "html"]
@@ -20,13 +21,12 @@ def download_routes(project: Project) -> APIRouter:
     router, catalogue = APIRouter(tags=["download"]), project.catalogue
 
     def summary_response(text: str, suffix: Suffix) -> Response:
-        return HTMLResponse(text) if suffix == "html" else csv_file(text)
+        return html_file(text) if suffix == "html" else csv_file(text)
 
     @router.post("/files/counts.csv")
     def counts(body: Selection) -> Response:
         """A row or more for each of these files. One that is not counted has an `error`."""
-        with catalogue.lock:
-            return csv_file(project.results.csv(body.files(project)))
+        return csv_file(downloads.counts_csv(project, body.files(project)))
 
     @router.post("/files/summary.{suffix}")
     def summary(suffix: Suffix, body: Selection, by: By = "hour") -> Response:
@@ -42,22 +42,26 @@ def download_routes(project: Project) -> APIRouter:
         return summary_response(text, suffix)
 
     @router.get("/files/{id}/marked.jpg")
-    def marked(id: str, row: int = 0, corrected: bool = True) -> Response:
-        """Without `corrected`, marks that are not checked yet give way to the model's count."""
-        picture = downloads.marked_picture(project, id, row, corrected)
+    def marked(id: str, row: int = 0, shown: Shown = "marks", blur: bool = False) -> Response:
+        picture = downloads.marked_picture(project, id, row, shown, blur)
         return Response(picture, media_type="image/jpeg")
 
+    @router.get("/files/{id}/plan.png")
+    def plan(id: str, row: int = 0) -> Response:
+        return Response(downloads.plan_picture(project, id, row), media_type="image/png")
+
     @router.get("/files/{id}/marks.csv")
-    def marks(id: str) -> Response:
-        return csv_file(downloads.marks_csv(project, id))
+    def marks(id: str, shown: Shown = "marks") -> Response:
+        return csv_file(downloads.marks_csv(project, id, shown))
 
     @router.get("/files/{id}/marks.geojson")
-    def marks_on_map(id: str) -> Response:
-        return Response(downloads.marks_geojson(project, id), media_type="application/geo+json")
+    def marks_on_map(id: str, shown: Shown = "marks") -> Response:
+        content = downloads.marks_geojson(project, id, shown)
+        return Response(content, media_type="application/geo+json")
 
     @router.get("/files/{id}/density.tif")
-    def density(id: str, corrected: bool = True) -> Response:
-        return Response(downloads.density_tiff(project, id, corrected), media_type="image/tiff")
+    def density(id: str, shown: Shown = "marks") -> Response:
+        return Response(downloads.density_tiff(project, id, shown), media_type="image/tiff")
 
     @router.get("/files/{id}/zones.json")
     def zones(id: str) -> Response:
@@ -74,7 +78,11 @@ def download_routes(project: Project) -> APIRouter:
         return Response(drawing, media_type="image/svg+xml")
 
     @router.get("/totals/{id}/report.html")
-    def report(id: str) -> FileResponse:
-        return FileResponse(project.totals.file(id, "report.html"), filename="total.html")
+    def report(id: str, blur: bool = False) -> Response:
+        return html_file(downloads.total_report(project, id, blur))
+
+    @router.get("/spot-checks/{id}/report.html")
+    def spot_check_report(id: str, blur: bool = False) -> Response:
+        return html_file(downloads.spot_check_report(project, id, blur))
 
     return router

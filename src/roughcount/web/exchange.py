@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 from fastapi import HTTPException, Request
-from fastapi.responses import Response
+from fastapi.responses import HTMLResponse, Response
 from PIL import Image
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
@@ -63,6 +63,13 @@ def heat_png(estimate: Estimate, picture: Path) -> Response:
         size = fitted(image.size, LONGEST_SIDE)
     clear_heat(estimate, size).save(encoded := io.BytesIO(), "PNG", compress_level=1)
     return Response(encoded.getvalue(), media_type="image/png")
+
+
+def html_file(text: str) -> Response:
+    """To be saved: a report is no page of this site."""
+    return HTMLResponse(
+        text.encode(errors="backslashreplace"), headers={"Content-Disposition": "attachment"}
+    )
 
 
 def csv_file(text: str, for_excel: bool = True) -> Response:

@@ -11,12 +11,12 @@ from starlette.concurrency import run_in_threadpool
 from roughcount.counting.scale import Scale
 from roughcount.inputs.zones import parse_json
 from roughcount.project.errors import Missing
-from roughcount.project.file_state import FileState
+from roughcount.project.file_state import Examples, FileState
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
 from roughcount.project.shapes import Sketch
 from roughcount.web.exchange import FILE_BODY, Selection, heat_png, receive
-from roughcount.web.views import detail, list_item, named
+from roughcount.web.views import detail, list_item, named, spot_check_item, things_found
 
 
 class CountRequest(Selection):
@@ -47,6 +47,7 @@ def file_routes(project: Project) -> APIRouter:
     @router.get("/files")
     def list_files(search: str = "", limit: Annotated[int, Query(ge=0)] = 100) -> dict[str, Any]:
         """The first `limit` files whose names hold `search`, and the totals."""
+        checks = [spot_check_item(project, each) for each in project.spot_checks.listed()]
         with catalogue.lock:
             found = matching(search)
             return {
@@ -54,6 +55,7 @@ def file_routes(project: Project) -> APIRouter:
                 "matching": len(found),
                 "states": Counter(each.state for each in catalogue.listed()),
                 "totals": project.totals.listed(),
+                "spot_checks": checks,
                 "model": project.models.name,
             }
 
@@ -94,9 +96,9 @@ def file_routes(project: Project) -> APIRouter:
         project.remove(body.files(project) if body.ids else [])
 
     @router.get("/files/{id}")
-    def show(id: str, row: int = 0, marks: bool = False) -> dict[str, Any]:
+    def show(id: str, row: int = 0, marks: bool = False, things: bool = False) -> dict[str, Any]:
         """One file, with the record of one row. `marks` asks for the model's if it has no own."""
-        return detail(project, id, row, marks)
+        return detail(project, id, row, marks) | (things_found(project, id) if things else {})
 
     @router.get("/files/{id}/thumbnail.jpg")
     def thumbnail(id: str) -> FileResponse:
@@ -145,6 +147,19 @@ def file_routes(project: Project) -> APIRouter:
         project.marking.set(id, body.points, body.checked, body.edits)
         return {"edits": body.edits + 1}
 
+    @router.put("/files/{id}/examples")
+    def set_examples(id: str, body: Examples, edits: int) -> dict[str, int]:
+        """Replace the photo's examples. `edits` is its `example_edits` before this one."""
+        project.things.set(id, body, edits)
+        return {"edits": edits + 1}
+
+    @router.post("/files/{id}/examples/use")
+    def use_examples(id: str) -> dict[str, str]:
+        """Make a model of the examples, switch to it, and have every photo counted."""
+        name = project.things.use(catalogue.get(id))
+        project.count([each for each in catalogue.listed() if not each.is_video])
+        return {"model": name}
+
     @router.post("/totals", status_code=202)
     def total(body: TotalRequest) -> dict[str, str]:
         """Start one total of these files. `GET /api/files` lists it."""
@@ -161,6 +176,6 @@ def file_routes(project: Project) -> APIRouter:
 
     @router.delete("/totals/{id}", status_code=204)
     def remove_total(id: str) -> None:
-        project.totals.remove([id])
+        project.remove_totals([id])
 
     return router

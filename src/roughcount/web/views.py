@@ -3,25 +3,31 @@
 from typing import Any
 
 from roughcount.core.estimate import Estimate
-from roughcount.core.findings import Record, parts
+from roughcount.core.findings import Record
 from roughcount.core.text import count_and_range
 from roughcount.project.active_learner import FEWEST_GUESSES
 from roughcount.project.file_state import FileState
 from roughcount.project.guesses import as_typed
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
+from roughcount.project.spot_checks import SpotCheckState
 
 _CHART_POINTS = 500
 _MOST_BAD_ROWS = 50
 
 
 def worded(record: Record) -> Record:
-    """The record, with each count also as rounded `text` for people."""
-    record = record | {"zones": {name: dict(x) for name, x in record.get("zones", {}).items()}}
-    for part in parts(record).values():
-        count, spread = count_and_range(part["count"], part["low"], part["high"])
-        part["text"] = {"count": count, "range": spread}
-    return {name: value for name, value in record.items() if value != {}}
+    """The record, with each count also as rounded `text` for people, in zones and classes too."""
+    record = dict(record)
+    for group in ("zones", "classes"):
+        if group in record:
+            record[group] = {name: worded(each) for name, each in record[group].items()}
+    if record.get("count") is not None:
+        count, spread = count_and_range(record["count"], record["low"], record["high"])
+        record["text"] = {"count": count, "range": spread}
+    if "classes" in record:  # A browser would reorder names that are numbers.
+        record["class_names"] = list(record["classes"])
+    return record
 
 
 def shown(estimate: Estimate) -> Record:
@@ -73,13 +79,57 @@ def detail(project: Project, key: str, row: int, with_marks: bool) -> dict[str, 
             "edits": file.edits,
             "marks": file.marks and file.marks.points,
             "corrected": file.marks is not None,
+            "examples": file.examples,
+            "example_edits": file.example_edits,
         }
-        has_map = records and file.rows and not file.is_video and not view["error"]
-        estimate = project.results.estimate(file, 0) if has_map else None
-    view["on_map"] = bool(estimate and estimate.georeference)
-    if with_marks and estimate and not file.marks and not estimate.count > MOST_MARKS:
-        view["marks"] = estimate.points.round(1).clip(0, estimate.map.size).tolist()
+        has_map = records and file.rows and not view["error"]
+        estimate = project.results.estimate(file, row) if has_map else None
+    ground = zones.fitted_ground if zones else None
+    view |= {
+        "grid": ground and dict(zip(("step", "lines"), ground.grid(), strict=True)),
+        "notes": zones.notes if zones else (),
+        "on_map": bool(estimate and estimate.georeference),
+        "shows_density": bool(estimate and estimate.shows_density),
+    }
+    if estimate and not file.is_video and not estimate.count > MOST_MARKS:
+        if with_marks and not file.marks:
+            view["marks"] = _marks(estimate)
+        view["class_marks"] = list(map(_marks, estimate.classes.values()))
     return view
+
+
+def things_found(project: Project, key: str) -> dict[str, Any]:
+    """What the photo's examples find, with an item for each of their classes."""
+    file = project.catalogue.get(key)
+    found, task = project.things.found(file), project.things.progress()
+    view: dict[str, Any] = {"error": found and found.error}
+    if found and (estimate := found.estimate):
+        names = found.examples.class_names
+        # Until a second class has an example, the estimate knows no classes.
+        boxed = {each.kind for each in found.examples.items if each.like}
+        classes = [
+            estimate.classes.get(name) if estimate.classes else estimate if kind in boxed else None
+            for kind, name in enumerate(names or [""])
+        ]
+        view |= worded(estimate.to_dict()) | {
+            "classes": [x and worded(x.to_dict()) | {"marks": _marks(x)} for x in classes]
+        }
+    is_behind = (
+        file.examples and file.examples.has_box and (not found or found.examples != file.examples)
+    )
+    return {"found": view | {"busy": bool(is_behind), "fraction": task and task.fraction}}
+
+
+def spot_check_item(project: Project, state: SpotCheckState) -> dict[str, Any]:
+    return state.model_dump(include={"id", "files", "titles", "total"}) | {
+        "answered": len(state.answers),
+        "result": worded(state.steps[-1].model_dump()) if state.steps else None,
+        "is_current": project.spot_checks.is_current(state),
+    }
+
+
+def _marks(estimate: Estimate) -> Any:
+    return estimate.points.round(1).clip(0, estimate.map.size).tolist()
 
 
 def _series(records: list[Record]) -> list[dict[str, Any]]:
@@ -89,8 +139,9 @@ def _series(records: list[Record]) -> list[dict[str, Any]]:
         rows = range(first, min(first + step, len(records)))
         record = records[row := max(rows, key=lambda each: records[each]["count"] or 0)]
         zones = {name: zone["count"] for name, zone in record.get("zones", {}).items()}
+        classes = {name: each["count"] for name, each in record.get("classes", {}).items()}
         fields = {name: record[name] for name in ("time", "count", "low", "high")}
-        points.append(fields | {"row": row, "zones": zones})
+        points.append(fields | {"row": row, "zones": zones, "classes": classes})
     return points
 
 

@@ -1,39 +1,43 @@
 // The Count tab: the list of files and totals, and the one that is open.
 
+import { classText } from "./classes.js";
 import { $, bar, button, confirmed, h } from "./dom.js";
 import { address, call, thumbnailOf } from "./server.js";
+import { isSpotCheck, onSpotCheckKey, spotCheckTitle, spotCheckView, startSpotCheck } from "./spot-check.js";
 import { attempt, change, download, go, refresh, render, state } from "./state.js";
 import { startTotal, totalFigure, totalView } from "./total.js";
-import { aboutFile, isEditing, onViewerKey, resetView, stage, view } from "./viewer.js";
+import { isEditing, onViewerKey, resetView, side, stage, view } from "./viewer.js";
 import { number, several } from "./words.js";
-import { zoneList } from "./zone-list.js";
 
 const PAGE = 100;
 const FEWEST_SUMMARISED = 5;
 const KEPT_END = 8;
-const TOTAL_ID_LENGTH = 12;
+const FILE_ID_LENGTH = 16;
 /** By id, each with its `title` and whether it is a `copy`. A search may hide it. */
 const ticked = new Map();
 const shown = { search: "", limit: PAGE };
 let list = null;
+let spotCheck = null;
 let loaded = null;
 let lastTicked = null;
 let hurried = null;
 let revealed = null;
 
 const openFile = () => (state.file?.id === state.id ? state.file : null);
+const openSpotCheck = () => (spotCheck?.id === state.id ? spotCheck : null);
 const pending = () => (list?.states.waiting ?? 0) + (list?.states.counting ?? 0);
 const fileCount = () => Object.values(list.states).reduce((sum, each) => sum + each, 0);
 
 async function load({ revision }) {
   const { id } = state;
-  const query = { row: view.row, marks: view.tool === "marks" };
+  const query = { row: view.row, marks: view.tool === "marks", things: view.tool === "things" };
   const wanted = JSON.stringify([revision, id, query, shown]);
   if (wanted === loaded) return;
   const ifThere = (error) => (error.status === 404 ? null : Promise.reject(error));
-  [list, state.file] = await Promise.all([
+  [list, state.file, spotCheck] = await Promise.all([
     call("GET", address("files", shown)),
-    id && id.length !== TOTAL_ID_LENGTH ? call("GET", address(`files/${id}`, query)).catch(ifThere) : null,
+    id?.length === FILE_ID_LENGTH ? call("GET", address(`files/${id}`, query)).catch(ifThere) : null,
+    isSpotCheck(id) ? call("GET", address(`spot-checks/${id}`)).catch(ifThere) : null,
   ]);
   loaded = wanted;
   if (list.files.length === fileCount()) {
@@ -45,7 +49,7 @@ async function load({ revision }) {
   }
   if (revealed !== id) setTimeout(reveal);
   revealed = id;
-  const isGone = !state.file && !list.totals.some((total) => total.id === id);
+  const isGone = !state.file && !spotCheck && !list.totals.some((total) => total.id === id);
   if (state.tab === "count" && id === state.id && isGone) {
     const first = list.files.find((file) => file.state !== "offered" && file.id !== id);
     if (first || id) go("count", first?.id, true);
@@ -126,7 +130,7 @@ const fileRow = (file) =>
     h("input", { type: "checkbox", checked: ticked.has(file.id), "aria-label": `Tick ${file.title}`, onclick: (event) => tick(file, event) }),
     button(".open", [
       h("span.thumbnail", { class: file.kind }, !(file.error && !file.peak) && h("img", { src: thumbnailOf(file), alt: "", loading: "lazy" })),
-      h("span.label", shortened(file.title.split("/").at(-1)), h("small", file.title.split("/").slice(0, -1).join("/"))),
+      h("span.label", shortened(file.title.split("/").at(-1)), h("small", [file.title.split("/").slice(0, -1).join("/"), classText(file.peak)].filter(Boolean).join(" · "))),
       figure(file),
     ], () => open(file), { title: file.title }));
 
@@ -138,6 +142,14 @@ const totalRow = (total) =>
       h("b.value", totalFigure(total)),
     ], () => open(total), { title: total.titles.join("\n") }));
 
+const spotCheckRow = (check) =>
+  h("li.file.total.spot", { key: check.id, class: check.id === state.id && "selected" },
+    button(".open", [
+      h("span.thumbnail", "⌗"),
+      h("span.label", h("span", "Spot check"), h("small", spotCheckTitle(check))),
+      check.is_current ? h("b.value", check.result?.text.count ?? "…") : h("b.value.bad", "Outdated"),
+    ], () => open(check), { title: check.titles.join("\n") }));
+
 function actions() {
   const ids = ticked.size ? [...ticked.keys()] : null;
   const { offered = 0 } = list.states;
@@ -147,6 +159,7 @@ function actions() {
       button("#stop-all.small", "Stop", () => change("POST", "files/stop", { ids: null }))),
     h("div.buttons",
       ids && button("#total.small.primary", "Total", () => startTotal(ids), { title: "One number for overlapping photos, or for a pan" }),
+      ids && button("#spot-check-ticked.small", "Spot check", () => startSpotCheck("spot-checks", { ids }), { title: "Of the sum of photos that do not overlap" }),
       offered > 0 && button("#count-all.small", ids ? "Count" : "Count all", () => change("POST", "files/count", { ids })),
       button("#download.small", ids ? "CSV" : "Download CSV", () => download("counts.csv", "files/counts.csv", { ids })),
       hasClocks && button("#summary.small", "By hour", () => download("summary.html", "files/summary.html", { ids }), { title: "A report of counts by hour and weekday" }),
@@ -170,7 +183,7 @@ function fileList() {
         oninput: (event) => show({ search: event.target.value, limit: PAGE }),
       }),
       ticked.size > 0 && h("small#ticked", `${number(ticked.size)} ticked`)),
-    h("ul#results.rows", list.totals.map(totalRow), list.files.map(fileRow),
+    h("ul#results.rows", list.spot_checks.map(spotCheckRow), list.totals.map(totalRow), list.files.map(fileRow),
       list.matching > list.files.length && h("li.more", button("#more.link", `Show more of ${number(list.matching)}`, () => show({ limit: shown.limit + 3 * PAGE }))),
       !list.matching && h("li.more.hint", "No file has such a name.")),
     actions());
@@ -189,10 +202,11 @@ function draw() {
     ));
   }
   const [file, total] = [openFile(), list.totals.find(({ id }) => id === state.id)];
-  const about = file && aboutFile(file, () => remove([file]));
+  const checkOf = (isOwn) => list.spot_checks.find((check) => check.is_current && isOwn(check));
   return h("main.count-tab", fileList(),
-    file && [stage(file), h("aside.side", { key: file.id }, about.notes, file.size && zoneList(file, ticked), about.card)],
-    total && totalView(total),
+    file && [stage(file), side(file, checkOf((check) => !check.total && `${check.files}` === file.id), ticked, () => remove([file]))],
+    total && totalView(total, checkOf((check) => check.total === total.id)),
+    openSpotCheck() && spotCheckView(spotCheck),
     !state.id && welcome(h("p", "Choose a file in the list to count it, or drop more here.")));
 }
 
@@ -200,7 +214,10 @@ export const countTab = {
   load,
   draw,
   enter: resetView,
-  isInUse: () => isEditing() || document.activeElement.matches("input:not([type=checkbox], [type=file])"),
-  busy: () => pending() > 0 || list?.totals.some((total) => total.state === "running"),
-  key: (event) => openFile() && onViewerKey(openFile(), event),
+  isInUse: () => isEditing() || openSpotCheck() || document.activeElement.matches("input:not([type=checkbox], [type=file])"),
+  busy: () => pending() > 0 || openFile()?.found?.busy || list?.totals.some((total) => total.state === "running"),
+  key(event) {
+    if (openFile()) onViewerKey(openFile(), event);
+    else if (openSpotCheck()?.is_current) onSpotCheckKey(spotCheck, event);
+  },
 };

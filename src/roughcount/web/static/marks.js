@@ -25,7 +25,7 @@ function edit(file, alter) {
   if (now.points) marks.set(file, { ...now, points: alter(now.points), corrected: true });
 }
 
-function isInside([x, y], corners) {
+export function isInside([x, y], corners) {
   return corners.reduce((inside, [x1, y1], index) => {
     const [x2, y2] = corners.at(index - 1);
     return inside !== (y1 > y !== y2 > y && x < x1 + ((x2 - x1) * (y - y1)) / (y2 - y1));

@@ -1,13 +1,18 @@
 // Zones, parts that are left out, and lines: drawing them, and changing them on the picture.
 
-import { button, h } from "./dom.js";
+import { $, button, h } from "./dom.js";
 import { editor } from "./editor.js";
-import { gesture, onScreen, place } from "./pointer.js";
+import { gesture, isOnPicture, onScreen, place } from "./pointer.js";
 import { address, call } from "./server.js";
 import { render, renderSoon } from "./state.js";
-import { number, percent } from "./words.js";
+import { crossed, percent } from "./words.js";
 
 const NAMES = { zone: "Zone", exclusion: "Left out", line: "Line" };
+const HINTS = {
+  zone: "Tap each corner, and the first one again to close.",
+  line: "Tap both ends of the line.",
+  ground: "Tap four places on the ground, in order round an area whose size you know.",
+};
 const CLOSING = 14;
 
 /** `draft` is being drawn, `chosen` is the id of the shape with handles, and `dragged` is its outline. */
@@ -45,7 +50,7 @@ export function beginShape(kind) {
 
 export async function finishShape(file) {
   const { draft } = pen;
-  if (!draft || draft.points.length < (draft.kind === "line" ? 2 : 3)) return;
+  if (!draft || draft.kind === "ground" || draft.points.length < (draft.kind === "line" ? 2 : 3)) return;
   const list = shapes.value(file);
   let count = 1;
   while (list.some(({ name }) => name === `${NAMES[draft.kind]} ${count}`)) count += 1;
@@ -62,14 +67,17 @@ export function addCorner(file, event) {
   const [{ kind, points }, size] = [pen.draft, sizeOf(file)];
   const point = place(event, size, true);
   const isNear = (corner) => corner && onScreen(corner, point, size) < CLOSING;
-  if (isNear(points[0]) || isNear(points.at(-1))) finishShape(file);
+  if (kind === "ground") {
+    if (points.length < 4 && isOnPicture(event) && !points.some(isNear)) points.push(place(event, size));
+    if (points.length === 4) setTimeout(() => $("distance-0")?.focus());
+  } else if (isNear(points[0]) || isNear(points.at(-1))) finishShape(file);
   else if (points.push(point) === 2 && kind === "line") finishShape(file);
   render();
 }
 
 export function followPointer(file, event) {
   if (!pen.draft) return;
-  pen.draft.pointer = event.pointerType === "mouse" ? place(event, sizeOf(file), true) : null;
+  pen.draft.pointer = event.pointerType === "mouse" && pen.draft.kind !== "ground" ? place(event, sizeOf(file), true) : null;
   renderSoon();
 }
 
@@ -86,10 +94,10 @@ export function draftControls(file) {
     render();
   };
   return [
-    h("p.hint", kind === "line" ? "Tap both ends of the line." : "Tap each corner, and the first one again to close."),
+    h("p.hint", kind === "ground" && points.length === 4 ? "Now type their distances." : HINTS[kind] ?? HINTS.zone),
     button("#draft-undo", "Undo", () => undoShape(file), { disabled: !points.length, "data-repeats": true }),
     button("#draft-cancel", "Cancel", cancel),
-    kind !== "line" && button("#draft-finish.primary", "Finish", () => finishShape(file), { disabled: points.length < 3 }),
+    Object.hasOwn(NAMES, kind) && kind !== "line" && button("#draft-finish.primary", "Finish", () => finishShape(file), { disabled: points.length < 3 }),
   ];
 }
 
@@ -117,9 +125,9 @@ function reshaping(file, shape, outlineAt, more) {
 
 function handles(file, shape, points, at) {
   const removeCorner = (index) => () =>
-    shape.points.length > 3 && alter(file, shape, { points: shape.points.toSpliced(index, 1) });
+    shape.kind !== "ground" && shape.points.length > 3 && alter(file, shape, { points: shape.points.toSpliced(index, 1) });
   return [
-    shape.kind !== "line" && !pen.dragged && points.map((corner, index) => h("circle.between", {
+    !["line", "ground"].includes(shape.kind) && !pen.dragged && points.map((corner, index) => h("circle.between", {
       ...at(middle([corner, points.at(index - 1)])),
       onpointerdown: reshaping(file, shape, (point) => shape.points.toSpliced(index, 0, point), { handle: true }),
     })),
@@ -143,13 +151,13 @@ function arrow([start, end], size) {
 export function figureOf(file, { kind, name }) {
   const found = kind === "line" ? file.record?.lines : file.record?.zones;
   if (kind === "exclusion" || !found || !Object.hasOwn(found, name)) return null;
-  return kind === "line" ? `${number(found[name].in)} in, ${number(found[name].out)} out` : found[name].text.count;
+  return kind === "line" ? crossed(found[name]) : found[name].text.count;
 }
 
 export function shapeLayers(file, isEditable) {
   const [size, { draft }] = [sizeOf(file), pen];
   const at = ([x, y]) => ({ cx: percent(x / size[0]), cy: percent(y / size[1]), r: 4 });
-  const list = shapes.value(file).map((shape) => {
+  const list = shapes.value(file).filter(({ id, kind }) => kind !== "ground" || (isEditable && id === pen.chosen)).map((shape) => {
     const isChosen = isEditable && shape.id === pen.chosen;
     return { shape, isChosen, points: (isChosen && pen.dragged) || shape.points };
   });
@@ -172,8 +180,8 @@ export function shapeLayers(file, isEditable) {
   return [
     h("svg#outlines.layer", { viewBox: `0 0 ${size.join(" ")}`, preserveAspectRatio: "none", class: isEditable && !draft && "editable" },
       list.map(outline),
-      draft?.points.length && h("polyline.draft", { points: [...draft.points, draft.pointer ?? []].join(" ").trim() })),
-    isEditable && h("div#tags.layer", list.map(tag)),
+      draft?.points.length && h("polyline.draft", { points: [...draft.points, (draft.kind === "ground" && draft.points[3] ? draft.points[0] : draft.pointer) ?? []].join(" ").trim() })),
+    isEditable && h("div#tags.layer", list.filter(({ shape }) => shape.kind !== "ground").map(tag)),
     h("svg#handles.layer",
       list.filter((each) => each.isChosen).map(({ shape, points }) => handles(file, shape, points, at)),
       draft?.points.map((corner, index) => h("circle.drafted", { ...at(corner), r: index ? 4 : 8 }))),

@@ -5,6 +5,12 @@ export const number = (value, decimals = 0) =>
 
 export const several = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 
+export const perM2 = (density) =>
+  (density < 0.1 ? density.toLocaleString("en", { maximumSignificantDigits: 2 }) : number(density, density < 1 ? 2 : 1));
+
+/** A line that was never watched has no figures. */
+export const crossed = (totals) => (totals.in == null ? "not watched" : `${number(totals.in)} in, ${number(totals.out)} out`);
+
 export const percent = (share) => `${(100 * share).toFixed(3)}%`;
 
 export const stem = (name) => name.split("/").at(-1).replace(/\.[^.]*$/, "");

@@ -1,10 +1,11 @@
 // The card that lists a file's zones and lines, to name, share, open and download them.
 
+import { classText } from "./classes.js";
 import { $, ask, button, card, h } from "./dom.js";
 import { alter, figureOf, pen, shapes } from "./shapes.js";
 import { address, call } from "./server.js";
 import { change, download, inTurn, render, tell } from "./state.js";
-import { number, several } from "./words.js";
+import { crossed, number, perM2, several } from "./words.js";
 
 function rename(file, shape, input) {
   const name = input.value.trim();
@@ -20,9 +21,9 @@ function rename(file, shape, input) {
 /** The server reads the number, so that a decimal comma means the same here as in a table. */
 const setArea = (file, shape, input) => alter(file, shape, { area: input.value.trim() || null });
 
-function crossings({ crossed, state }, name) {
-  if (!crossed || !Object.hasOwn(crossed, name)) return "";
-  return `${number(crossed[name].in)} in, ${number(crossed[name].out)} out ${state === "done" ? "in all" : "so far"}`;
+function crossings(file, name) {
+  if (!file.crossed || !Object.hasOwn(file.crossed, name)) return "";
+  return `${crossed(file.crossed[name])} ${file.state === "done" ? "in all" : "so far"}`;
 }
 
 function row(file, shape) {
@@ -32,7 +33,7 @@ function row(file, shape) {
     render();
   };
   const notes = {
-    zone: zone && [!file.checked && zone.text.range, zone.per_m2 !== undefined && `${number(zone.per_m2, 2)} per m²`],
+    zone: zone && [!file.checked && zone.text.range, zone.per_m2 !== undefined && `${perM2(zone.per_m2)} per m²`, zone.too_far && "partly too far", classText(zone)],
     exclusion: ["Not counted"],
     line: [file.kind === "video" ? crossings(file, shape.name) : "Lines count only in videos"],
   }[shape.kind] || [];
@@ -45,7 +46,7 @@ function row(file, shape) {
     button(".plain.remove", "×", () => alter(file, shape, null), { "aria-label": `Remove ${shape.name}` }),
     h("small", notes.filter(Boolean).join(" · ")),
     shape.kind === "zone" && h("label", h("input.area", {
-      inputmode: "decimal", placeholder: "Area", value: shape.area ?? "",
+      inputmode: "decimal", placeholder: zone?.area_m2 ? number(zone.area_m2, 1) : "Area", value: shape.area ?? "",
       "aria-label": "Area in square metres", onchange: (event) => setArea(file, shape, event.target),
     }), "m²"),
     shape.kind === "line" && button(".plain.turn", "Swap in and out", () => alter(file, shape, { points: shape.points.toReversed() })));
@@ -95,7 +96,7 @@ function open(file) {
 }
 
 export function zoneList(file, ticked) {
-  const list = shapes.value(file);
+  const list = shapes.value(file).filter(({ kind }) => kind !== "ground");
   return card("#zones", file.kind === "video" ? "Zones and lines" : "Zones",
     list.length ? h("ul.rows", list.map((shape) => row(file, shape))) : h("p.hint",
       "Draw a zone to count a part on its own, or leave out a poster or a screen.",
@@ -105,5 +106,5 @@ export function zoneList(file, ticked) {
     h("div.buttons",
       file.drawing && button("#share.small", "Share…", () => share(file, ticked)),
       file.drawing && button("#zones-download.small", "Download", () => download("zones.json", `files/${file.id}/zones.json`)),
-      !list.length && button("#zones-open.small", "Open a zones file", () => open(file))));
+      !file.drawing && button("#zones-open.small", "Open a zones file", () => open(file))));
 }
