@@ -68,7 +68,7 @@ class Tab:
         return self.until(read, selector, test=match)
 
     def place(self, selector, x=0.5, y=0.5):
-        return self.until(_PLACE, selector, x, y)
+        return self.until(_PLACE, selector, float(x), float(y))
 
     def click(self, selector, x=0.5, y=0.5, times=1):
         self._press(*[self.place(selector, x, y)] * 2, times)
@@ -89,7 +89,7 @@ class Tab:
 
     def download(self, selector, name):
         self.click(selector)
-        return self._downloaded(name).read_text(encoding="utf-8")
+        return self.downloaded(name).read_text(encoding="utf-8")
 
     def touch(self, *paths, hold=0):
         """Each path is one finger's places on the screen, from its first touch to its last."""
@@ -135,7 +135,7 @@ class _ChromiumTab(Tab):
     def upload(self, selector, *paths):
         self._page.set_input_files(selector, paths)
 
-    def _downloaded(self, name):
+    def downloaded(self, name):
         self.until("() => true", test=lambda _: self._downloads)
         assert self._downloads[0].suggested_filename == name
         return self._downloads.pop().path()
@@ -186,7 +186,7 @@ class _FirefoxTab(Tab):
         element = {"sharedId": self._result(f"document.querySelector({selector!r})")["sharedId"]}
         self._own("input.setFiles", element=element, files=list(map(str, paths)))
 
-    def _downloaded(self, name):
+    def downloaded(self, name):
         file = self._folder / name
         wait_for(
             lambda: file.exists() and file.stat().st_size and not [*file.parent.glob("*.part")]

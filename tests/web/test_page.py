@@ -1,7 +1,6 @@
 """The page in a real browser, against a real server."""
 
 import threading
-from datetime import datetime
 from pathlib import Path
 
 from support.bases import BLUE, RED, guessed, scenes, table_of
@@ -12,7 +11,6 @@ from support.ink import save_squares, squares, write_ink_model
 from support.served import TABLE, box, rows_of, saved
 from support.videos import write_video
 
-from roughcount.pipeline.store import Store
 from roughcount.project.guesses import Guesses
 
 HOSTILE = "<img src=x onerror=faults.push('run')>.png"
@@ -87,7 +85,7 @@ def test_two_tabs_show_one_truth(serve, visit, folder):
     one.front()
     one.shows("#model", "roughcount-model-1")
     one.shows(VALUES, "–", "4", "–", "–")
-    row = rows_of(one.download("#download", "counts.csv"))[0]
+    row = rows_of(one.download("#download", "counts.csv"))[1]
     assert (round(float(row["count"])), row["model"]) == (4, "roughcount-model-1")
 
     # A tab that is behind cannot overwrite what it has not seen.
@@ -136,25 +134,6 @@ def test_ticked_photos_give_one_total_and_its_report(serve, visit, tmp_path):
     [count] = tab.shows("#total-count", r"\d+")
     assert f"<h1>About {count} " in tab.download("#get-report", "total.html")
     tab.shows("#results .total .value", count)
-
-
-def test_a_watched_camera_is_shown(serve, visit, folder):
-    clock, gate = datetime.now().astimezone(), {"count": 4, "low": 3, "high": 5}
-    record = {
-        "path": "hall",
-        "time": 0,
-        "clock": clock.isoformat(),
-        "zones": {"gate": gate},
-        **gate,
-    }
-    with Store(folder / "counts.db") as store, store.transaction():
-        store.set_state(
-            "hall", {"every": 600, "limits": {"gate": 2}, "fault": None, "above": ["gate"]}
-        )
-        store.add("hall", record, clock.timestamp())
-    tab = visit(serve(folder), "#cameras")
-    tab.shows(".camera :is(h2, .badge, td)", "hall", "Above its limit", "gate limit 2", "4 .*")
-    assert rows_of(tab.download("#summary-days", "summary-by-day.csv"))[0]["peak"] == "4.0"
 
 
 def test_a_dropped_folder_is_counted(serve, visit, folder):
@@ -272,4 +251,4 @@ def test_a_token_is_taken_once_and_a_phone_shows_the_count_and_its_tools(serve, 
       return select.clientWidth - pen.measureText(name).width;
     }"""
     assert tab.js(spare, name) > 30
-    assert rows_of(tab.download("#download", "counts.csv"))[0]["model"] == name
+    assert rows_of(tab.download("#download", "counts.csv"))[1]["model"] == name

@@ -1,14 +1,20 @@
 """In a real browser: the page loses no work, and says what it does."""
 
+import shutil
 import threading
+import time
+from datetime import UTC, datetime, timedelta
 
 from support.browsers import PHONE, counted, outline, settled
 from support.commands import wait_for
 from support.crowds import ground
 from support.ink import save_squares, squares, write_ink_model
 from support.served import TABLE, box, rows_of, saved
+from support.sites import ScriptedSite, pit
 from support.videos import write_video
 
+from roughcount.pipeline.store import Store
+from roughcount.pipeline.watch.status import HEARTBEAT
 from roughcount.project import trainer
 from roughcount.project.uploads import Uploads
 
@@ -23,6 +29,38 @@ def five_guesses(folder):
     (folder / TABLE).write_text("image,count\n" + "".join(f"{x},{x[0]}\n" for x in names))
 
 
+def test_cameras_are_shown_once_as_they_stand(serve, visit, folder, ink_model, monkeypatch):
+    site, now = ScriptedSite(folder, ink_model, monkeypatch), datetime.now(UTC)
+    script = [(second, pit(9)) for second in (*range(20), *range(40, 60))]
+    site.run(script, "limits = { pit = 5 }", start=now - timedelta(seconds=60))
+    down = [(0, pit(3)), (1, "timed out"), (60, "timed out")]
+    site.run(down, name="gate", start=now - timedelta(minutes=10))
+    with Store(site.store) as store, store.transaction():  # As if `watch` were still running.
+        store.set_note(HEARTBEAT, {"time": time.time() + 600, "cameras": ["gate", "stage"]})
+        store.set_state(
+            "stage", store.states()["stage"] | {"every": 600, "above": [], "levels": {}}
+        )
+    shutil.copy(site.store, folder / "backup.db")
+
+    tab = visit(serve(folder), "#cameras")
+    tab.shows(".camera :is(h2, .badge)", "gate", "No picture", "stage", "Counting")
+    tab.shows(".camera:nth-child(2) td", "pit limit 5", r"9 .*, 0\.9 per m²")
+    heights = "() => [...document.querySelectorAll('.camera')].map((each) => each.scrollHeight)"
+    assert max(tab.js(heights)) < 450
+    plot = """() => {
+      const chart = document.querySelector(".camera:nth-child(2) .plot");
+      return [chart.querySelector("path.series-0").getAttribute("d"), chart.querySelector(".x").textContent];
+    }"""  # noqa: E501
+    line, tick = tab.js(plot)
+    assert (line.count("M"), tick.count(":")) == (2, 2)  # One gap, on a scale of seconds.
+
+    tab.choose("#report-camera", "stage")
+    report = tab.download("#summary-report", "event-report.html")
+    assert "Alerts: 1" in report and "<h2>gate" not in report
+    rows = rows_of(tab.download("#summary-csv", "summary-by-hour.csv"))
+    assert {each["peak"] for each in rows if each["zone"] == "pit"} == {"9.0"}
+
+
 def test_rows_keep_their_order_and_what_is_typed_into_them(serve, visit, folder):
     place = counted(server := serve(folder), "a.png")
     server.api.draw("a.png", {"first": box(0, 0, 99, 99), "second": box(100, 0, 200, 99)})
@@ -32,7 +70,7 @@ def test_rows_keep_their_order_and_what_is_typed_into_them(serve, visit, folder)
     tab.keys(*"101", "Tab", "Tab", *"12,5")
     tab.shows(".tag", "first.*", "101.*")
     tab.keys("Enter")
-    tab.shows(".shape input", "first", "", "101", "12.5")
+    tab.shows(".shape input", "first", "", "101", r"12\.5")
     assert [each["area"] for each in server.api.file("a.png")["shapes"]] == [None, 12.5]
 
 
@@ -46,7 +84,7 @@ def test_an_upload_or_another_screen_leaves_the_work_alone(serve, visit, folder,
     tab.upload("#files", save_squares(folder.parent / "new.png", 30))
     outline(tab, "#draw-zone", (0.6, 0.6), (0.9, 0.6))
     arrived.set()
-    tab.shows(VALUES, "30", "10", "–", "–", "–")
+    tab.shows(VALUES, "30", "–", "10", "–", "–")
     tab.shows(".drafted", "", "")
 
     tab.click(".shape .area")
@@ -61,7 +99,7 @@ def test_an_upload_or_another_screen_leaves_the_work_alone(serve, visit, folder,
     tab.until("() => faults.length")
     tab.js("() => { Number.prototype.toLocaleString = own; faults.length = 0; }")
     server.api.count("b.png")
-    tab.shows(VALUES, "30", "10", "11", "–", "–")
+    tab.shows(VALUES, "30", "–", "10", "11", "–")
 
 
 def test_the_csv_has_every_file_and_a_question_names_its_files(serve, visit, folder, gate):
@@ -140,6 +178,7 @@ def test_deleting_asks_about_a_training_and_reaches_the_frames(serve, visit, fol
     video = server.api.upload(write_video(folder.parent / "clip.mp4", [squares(5), squares(9)]))
     server.api.post("/api/frames", json={"video": video.json()["name"]})
     tab = visit(server, "#teach")
+    tab.place("#held-out")
     tab.fill("#subject", "seals")
     tab.click("#train")
     tab.shows("#training .hint", "Fitting…")
@@ -229,6 +268,7 @@ def test_messages_name_every_file_and_the_cause(serve, visit, folder, tmp_path):
 
     (folder / "roughcount-model-1").rename(folder / "seals")
     tab.click("#teach-tab")
+    tab.place("#held-out")
     tab.click("#train")
     tab.shows("#message span", "roughcount-model-1 has been renamed. Choose seals at the top.")
     tab.choose("#model", "seals")

@@ -409,7 +409,10 @@ def test_watched_cameras_are_shown_with_their_state_and_summary(api, folder):
                 store.add(name, record | {"clock": clock.isoformat()}, clock.timestamp())
         found = api.get("/api/cameras").json()["cameras"]
     assert [each["state"] for each in found] == ["above", "counting", "frozen", "stopped"]
-    assert (found[0]["record"]["text"]["count"], found[0]["hours"][0]["peak"]) == ("7", 7)
+    assert (found[0]["record"]["text"]["count"], found[0]["day"][0]["stretches"][0]["peak"]) == (
+        "7",
+        7,
+    )
     assert {x["camera"] for x in rows_of(api.get("/api/cameras/summary.csv").text)} == {*cameras}
-    report = api.get("/api/cameras/summary.html").text
-    assert (report.count("<svg"), report.count("Nothing was seen")) == (6, 1)
+    report = api.get("/api/cameras/summary.html", params={"camera": "gate"}).text
+    assert ("<h2>gate</h2>" in report, "<h2>hall</h2>" in report) == (True, False)

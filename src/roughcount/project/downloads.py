@@ -127,12 +127,10 @@ def summary_of(records: Sequence[Record]) -> Summary:
     return Summary([], {}, None, Progress(), records)
 
 
-def summary_file(summary: Summary, by: str, as_page: bool) -> str:
-    from roughcount.outputs.reports.summary import summary_html
-    from roughcount.outputs.summary_rows import summary_csv
+def summary_csv(summary: Summary, by: str) -> str:
+    from roughcount.outputs import summary_rows
 
-    rows = summary.periods(by)
-    return summary_html(summary.periods("hour"), rows, by) if as_page else summary_csv(rows)
+    return summary_rows.summary_csv(summary.periods(by))
 
 
 def _written(

@@ -59,7 +59,7 @@ class Results:
             return zoned.records
         if zoned.checked is None:
             place = self._catalogue.estimate(file, 0).georeference if file.rows else None
-            clock = {"clock": x["clock"] for x in zoned.records[:1] if "clock" in x}
+            clock = {n: x for each in zoned.records[:1] for n, x in each.items() if n == "clock"}
             checked = checked_record(file.marks.points, file.size, self._drawings.of(file), place)
             zoned.checked = {"path": file.title, **clock, **checked}
         return [zoned.checked]

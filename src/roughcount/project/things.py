@@ -68,9 +68,9 @@ class Things:
 
     def estimate(self, file: FileState, task: Task | None = None) -> Estimate:
         with self._lock:
-            if (found := self._found) and (found.key, found.examples) == (file.id, file.examples):
-                if found.estimate:
-                    return found.estimate
+            found = self._found
+            if found and found.estimate and (found.key, found.examples) == (file.id, file.examples):
+                return found.estimate
             return self._predictor(file).predict(_exemplars(file), progress=task)
 
     def use(self, file: FileState) -> str:

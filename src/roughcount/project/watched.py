@@ -1,30 +1,31 @@
 """The cameras of a `watch`, as its store shows them. The store is only read."""
 
-import math
 import time
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ftfy import guess_bytes
 
-from roughcount.analysis.summary import Period
-from roughcount.analysis.timeline import longest_pause
 from roughcount.errors import InputError
 from roughcount.inputs.discovery import natural_key
-from roughcount.pipeline.store import Store, is_store
+from roughcount.pipeline.store import is_store
 from roughcount.pipeline.summary import Summary
+from roughcount.pipeline.watch.status import Status, Stretch, camera_statuses, last_day
 from roughcount.progress import Progress
 from roughcount.project.errors import Missing
 
 _STORE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
-# A camera that is down gives rows too, so silence means that `watch` is not running.
-_SILENT_SECONDS = 60.0
 # However long the store, summing it up takes no more than this share of the time.
 _SUMMING_SHARE = 0.02
+
+
+class Camera(NamedTuple):
+    store: Path
+    status: Status
 
 
 class Watched:
@@ -32,43 +33,55 @@ class Watched:
 
     def __init__(self, given: Sequence[Path], folder: Path | None) -> None:
         self._given, self._folder = [_store_of(each) for each in given], folder
-        self._hours: tuple[float, dict[str, list[Period]]] = (0.0, {})
+        self._days: dict[tuple[Path, str], tuple[float, dict[str, list[Stretch]]]] = {}
 
-    def stores(self) -> list[Path]:
-        found = list(self._given)
-        for path in sorted(self._folder.glob("*")) if self._folder else ():
-            if path.suffix.lower() in (".toml", *_STORE_SUFFIXES) and path.is_file():
-                with suppress(InputError):
-                    found.append(_store_of(path))
-        return [each for each in dict.fromkeys(found) if each.is_file()]
+    def cameras(self) -> list[Camera]:
+        """A store that no cameras file names may be a backup. It adds only cameras of its own."""
+        named, loose = self._stores()
+        cameras = [each for path in named for each in self._cameras(path)]
+        others = (each for path in loose for each in self._cameras(path))
+        for camera in sorted(others, key=_last_heard, reverse=True):
+            if all(camera.status.name != each.status.name for each in cameras):
+                cameras.append(camera)
+        return sorted(cameras, key=lambda each: natural_key(each.status.name))
 
-    def cameras(self) -> list[dict[str, Any]]:
-        cameras: list[dict[str, Any]] = []
-        for path in self.stores():
-            try:
-                cameras += _cameras(path)
-            except InputError:
-                # The folder may hold other programs' databases.
-                if path in self._given:
-                    raise
-        return sorted(cameras, key=lambda each: natural_key(each["name"]))
-
-    def summary(self) -> Summary:
-        stores = list(dict.fromkeys(Path(each["store"]) for each in self.cameras()))
+    def summary(
+        self, camera: str | None, since: datetime | None, until: datetime | None
+    ) -> Summary:
+        stores = [each.store for each in self.cameras() if camera in (None, each.status.name)]
         if not stores:
-            raise Missing("No camera has been watched yet.")
-        return Summary(stores, {}, None, Progress())
+            raise Missing("No such camera has been watched yet.")
+        cameras = [camera] if camera else []
+        return Summary(stores, {}, None, Progress(), since=since, until=until, cameras=cameras)
 
-    def last_day(self) -> dict[str, list[Period]]:
-        """Each camera's last 24 hours."""
-        if (started := time.monotonic()) >= self._hours[0]:
-            hours: dict[str, list[Period]] = {}
-            for period in self.summary().periods("hour"):
-                hours.setdefault(period.camera, []).append(period)
-            for camera, own in hours.items():
-                hours[camera] = [x for x in own if (own[-1].start - x.start).days < 1]
-            self._hours = started + (time.monotonic() - started) / _SUMMING_SHARE, hours
-        return self._hours[1]
+    def last_day(self, camera: Camera) -> dict[str, list[Stretch]]:
+        key, started = (camera.store, camera.status.name), time.monotonic()
+        if key not in self._days or started >= self._days[key][0]:
+            day = last_day(*key)
+            self._days[key] = started + (time.monotonic() - started) / _SUMMING_SHARE, day
+        return self._days[key][1]
+
+    def _stores(self) -> tuple[list[Path], list[Path]]:
+        """Those that the user or a cameras file has named, and the others."""
+        named, loose = list(self._given), list[Path]()
+        for path in sorted(self._folder.glob("*")) if self._folder else ():
+            if (suffix := path.suffix.lower()) in (".toml", *_STORE_SUFFIXES) and path.is_file():
+                with suppress(InputError):
+                    (named if suffix == ".toml" else loose).append(_store_of(path))
+        return list(dict.fromkeys(named)), [each for each in loose if each not in named]
+
+    def _cameras(self, store: Path) -> list[Camera]:
+        try:
+            return [Camera(store, x) for x in camera_statuses(store)] if store.is_file() else []
+        except InputError:
+            if store in self._given:
+                raise
+            return []  # The folder may hold other programs' databases.
+
+
+def _last_heard(camera: Camera) -> tuple[bool, datetime]:
+    assert camera.status.record
+    return camera.status.state != "stopped", datetime.fromisoformat(camera.status.record["clock"])
 
 
 def _store_of(path: Path) -> Path:
@@ -82,20 +95,3 @@ def _store_of(path: Path) -> Path:
     except (OSError, ValueError, LookupError, TypeError):
         pass
     raise InputError(f"{path} is neither a cameras file nor a store of `watch`.")
-
-
-def _cameras(path: Path) -> Iterator[dict[str, Any]]:
-    with Store(path, read_only=True) as store:
-        for name, state in store.states().items():
-            for record in list(store.records(name, math.inf))[-1:] if "every" in state else ():
-                age = time.time() - datetime.fromisoformat(record["clock"]).timestamp()
-                silent = age > max(_SILENT_SECONDS, longest_pause(state["every"]))
-                alarm = "above" if state["above"] else "counting"
-                yield {
-                    "name": name,
-                    "store": str(path),
-                    "state": "stopped" if silent else state["fault"] or alarm,
-                    "above": state["above"],
-                    "limits": state["limits"],
-                    "record": record,
-                }

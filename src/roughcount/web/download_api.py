@@ -1,11 +1,13 @@
 """The files that the page offers to download."""
 
 import json
+from datetime import datetime
 from typing import Literal
 
 from fastapi import APIRouter
 from fastapi.responses import Response
 
+from roughcount.pipeline.summary import Summary
 from roughcount.project import downloads
 from roughcount.project.downloads import Shown
 from roughcount.project.drawings import zones_file
@@ -13,15 +15,17 @@ from roughcount.project.errors import Missing
 from roughcount.project.project import Project
 from roughcount.web.exchange import Selection, csv_file, html_file
 
-By = Literal["hour", "day"]
+By = Literal["minute", "hour", "day"]
 Suffix = Literal["csv", "html"]
 
 
 def download_routes(project: Project) -> APIRouter:
     router, catalogue = APIRouter(tags=["download"]), project.catalogue
 
-    def summary_response(text: str, suffix: Suffix) -> Response:
-        return html_file(text) if suffix == "html" else csv_file(text)
+    def summary_file(summary: Summary, suffix: Suffix, by: By, blur: bool = False) -> Response:
+        if suffix == "html":
+            return html_file(summary.report(by, blur=blur))
+        return csv_file(downloads.summary_csv(summary, by))
 
     @router.post("/files/counts.csv")
     def counts(body: Selection) -> Response:
@@ -33,13 +37,19 @@ def download_routes(project: Project) -> APIRouter:
         """Of the counted files that have a clock, as `roughcount summary` gives it."""
         with catalogue.lock:
             records = [x for file in body.files(project) for x in project.results.records(file)]
-        text = downloads.summary_file(downloads.summary_of(records), by, suffix == "html")
-        return summary_response(text, suffix)
+        return summary_file(downloads.summary_of(records), suffix, by)
 
     @router.get("/cameras/summary.{suffix}")
-    def camera_summary(suffix: Suffix, by: By = "hour") -> Response:
-        text = downloads.summary_file(project.watched.summary(), by, suffix == "html")
-        return summary_response(text, suffix)
+    def camera_summary(
+        suffix: Suffix,
+        by: By = "hour",
+        camera: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        blur: bool = False,
+    ) -> Response:
+        """The event report, or its rows."""
+        return summary_file(project.watched.summary(camera, since, until), suffix, by, blur)
 
     @router.get("/files/{id}/marked.jpg")
     def marked(id: str, row: int = 0, shown: Shown = "marks", blur: bool = False) -> Response:

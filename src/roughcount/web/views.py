@@ -4,16 +4,20 @@ from typing import Any
 
 from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Record
+from roughcount.core.limits import WHOLE_PICTURE
 from roughcount.core.text import count_and_range
+from roughcount.pipeline.watch.status import recent_events
 from roughcount.project.active_learner import FEWEST_GUESSES
 from roughcount.project.file_state import FileState
 from roughcount.project.guesses import as_typed
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
 from roughcount.project.spot_checks import SpotCheckState
+from roughcount.project.watched import Camera
 
 _CHART_POINTS = 500
 _MOST_BAD_ROWS = 50
+_EVENTS_SHOWN = 3
 
 
 def worded(record: Record) -> Record:
@@ -185,13 +189,24 @@ def lesson(project: Project, search: str, limit: int, ahead: int) -> dict[str, A
 
 
 def camera_views(project: Project) -> list[dict[str, Any]]:
-    cameras = project.watched.cameras()
-    hours = project.watched.last_day() if cameras else {}
-    return [
-        camera
-        | {
-            "record": worded(camera["record"]),
-            "hours": list(map(vars, hours.get(camera["name"], []))),
+    def view(camera: Camera) -> dict[str, Any]:
+        status, day = camera.status, project.watched.last_day(camera)
+        return {
+            "name": status.name,
+            "store": str(camera.store),
+            "state": status.state,
+            "reason": status.reason,
+            "limits": {name: str(limit) for name, limit in status.limits.items()},
+            "above": [name for name, level in status.levels.items() if level],
+            "record": worded(status.record or {}),
+            "day": [
+                {"name": name, "stretches": [each._asdict() for each in day[name]]}
+                for name in sorted(day, key=lambda name: name != WHOLE_PICTURE)
+            ],
+            "events": [
+                {"clock": each["clock"], "text": each["text"]}
+                for each in recent_events(camera.store, status.name, _EVENTS_SHOWN)
+            ],
         }
-        for camera in cameras
-    ]
+
+    return list(map(view, project.watched.cameras()))
