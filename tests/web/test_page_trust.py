@@ -31,7 +31,7 @@ def five_guesses(folder):
 
 def test_cameras_are_shown_once_as_they_stand(serve, visit, folder, ink_model, monkeypatch):
     site, now = ScriptedSite(folder, ink_model, monkeypatch), datetime.now(UTC)
-    script = [(second, pit(9)) for second in (*range(20), *range(40, 60))]
+    script = [(second, pit(9)) for second in (*range(15), *range(50, 60))]
     site.run(script, "limits = { pit = 5 }", start=now - timedelta(seconds=60))
     down = [(0, pit(3)), (1, "timed out"), (60, "timed out")]
     site.run(down, name="gate", start=now - timedelta(minutes=10))

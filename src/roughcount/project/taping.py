@@ -1,14 +1,20 @@
-"""Four places on the ground, from and to the distances that a tape measure gives."""
+"""Four places on the ground, from and to a tape's distances, and the grid to check them by."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import shapely
 
+from roughcount.core.ground import transformed
 from roughcount.errors import InputError
+from roughcount.inputs.zones import Zones
 
 Places = tuple[tuple[float, float], ...]
 
+_GRID_MARGIN_M = 10
 # The four sides in their order, and a diagonal. A rectangle needs only the first two.
 _PAIRS = ((0, 1), (1, 2), (2, 3), (3, 0), (0, 2))
 
@@ -38,6 +44,18 @@ def distances_of(metres: Places) -> list[float]:
     first, second, *rest = (math.dist(metres[one], metres[other]) for one, other in _PAIRS)
     is_rectangle = math.dist(rest, (first, second, math.hypot(first, second))) < 0.005
     return [round(each, 2) for each in (first, second, *(() if is_rectangle else rest))]
+
+
+def grid_of(zones: Zones) -> dict[str, Any] | None:
+    """Only around the measured places, since a grid out to the horizon would be a coarse one."""
+    if not (zones.ground and (ground := zones.fitted_ground)):
+        return None
+    around = shapely.MultiPoint(zones.ground.metres).envelope.buffer(_GRID_MARGIN_M).envelope
+    near = shapely.Polygon(transformed(ground.floor, ground.measured)).intersection(around)
+    if near.area:
+        corners = transformed(np.linalg.inv(ground.floor), shapely.get_coordinates(near))
+        ground = replace(ground, measured=corners)
+    return dict(zip(("step", "lines"), ground.grid(), strict=True))
 
 
 def _angle(one: float, other: float, opposite: float) -> float:

@@ -13,6 +13,7 @@ from roughcount.project.guesses import as_typed
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
 from roughcount.project.spot_checks import SpotCheckState
+from roughcount.project.taping import grid_of
 from roughcount.project.watched import Camera
 
 _CHART_POINTS = 500
@@ -88,9 +89,8 @@ def detail(project: Project, key: str, row: int, with_marks: bool) -> dict[str, 
         }
         has_map = records and file.rows and not view["error"]
         estimate = project.results.estimate(file, row) if has_map else None
-    ground = zones.fitted_ground if zones else None
     view |= {
-        "grid": ground and dict(zip(("step", "lines"), ground.grid(), strict=True)),
+        "grid": zones and grid_of(zones),
         "notes": zones.notes if zones else (),
         "on_map": bool(estimate and estimate.georeference),
         "shows_density": bool(estimate and estimate.shows_density),

@@ -15,4 +15,4 @@ async function choose({ target }) {
 }
 
 export const blurChoice = () =>
-  h("label.field", h("input#blur", { type: "checkbox", checked: blurs(), onchange: choose }), "Blur, so that nobody is recognised");
+  h("label.field", h("input#blur", { type: "checkbox", checked: blurs(), onchange: choose }), "Blur the pictures");

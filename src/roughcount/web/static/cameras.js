@@ -32,7 +32,7 @@ async function load() {
 }
 
 /** Each stretch that was seen is a level from its start to its end, on this device's clock. */
-function dayChart(day) {
+function dayChart(day, clock) {
   const [whole] = day;
   if (!whole) return null;
   const local = (time) => time - 60 * new Date(1000 * whole.stretches[0].start).getTimezoneOffset();
@@ -40,7 +40,8 @@ function dayChart(day) {
     ...index && start - stretches[index - 1].end > 1 ? [{ x: local(start) }] : [],
     { x: local(start), mean, peak }, { x: local(end), mean, peak },
   ]);
-  const points = outline(whole);
+  // A camera that is down has a gap up to its last row.
+  const points = [...outline(whole), { x: local(Math.max(new Date(clock) / 1000, whole.stretches.at(-1).end)) }];
   const shown = points.at(-1).x - points[0].x < 300 ? 19 : 16;
   return chart({
     title: "Count in the last 24 hours", points, x: ({ x }) => x, xSteps: CLOCK_STEPS, xTicks: 4,
@@ -68,11 +69,12 @@ function camera({ name, store, state, reason, record, limits, above, day, events
       h("div.beside",
         h("p", record.text ? `90% range: ${record.text.range}` : "No count", limit("total")),
         h("p.name", `${state === "stopped" ? "Last seen " : ""}${when(record.clock)}`, record.model && `, by ${record.model}`))),
+    !["above", "stopped"].includes(state) && above.length > 0 && h("p.bad", `When last counted, above its limit: ${above.join(", ")}`),
     state !== "stopped" && reason && h("p.hint", reason),
     classCounts(record),
     rows.some(Boolean) && h("table", h("tbody", rows)),
-    dayChart(day),
-    events.length > 0 && h("ul.events.hint", events.map(({ clock, text }) => h("li", `${when(clock)}: ${text}`))));
+    dayChart(day, record.clock),
+    events.length > 0 && h("ul.events.hint", events.map(({ clock, text }) => h("li", `${when(clock)}: ${text.replace(`${name}: `, "")}`))));
 }
 
 function report() {

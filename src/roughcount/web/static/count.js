@@ -77,14 +77,14 @@ async function remove(files) {
   const [{ copy, title }] = files;
   let question = copy
     ? [`Delete ${title}?`, "The copy in the folder is deleted, with its counts, zones, marks, guesses and totals.", "Delete"]
-    : [`Forget the work on ${title}?`, "Its counts, zones and marks are forgotten. The file stays in the folder.", "Forget"];
+    : [`Forget the work on ${title}?`, "Its counts, zones, marks and spot checks are forgotten. The file stays in the folder.", "Forget"];
   if (files.length > 1) {
     const named = (isCopy, text) => {
       const titles = files.filter((file) => file.copy === isCopy).map((file) => file.title);
       return titles.length > 0 && [h("p", h("b", text)), h("p.names.hint", { tabindex: 0 }, titles.join("\n"))];
     };
     question = [
-      `Remove ${several(files.length, "file")}?`, "Their counts, zones and marks are forgotten.", "Remove",
+      `Remove ${several(files.length, "file")}?`, "Their counts, zones, marks and spot checks are forgotten.", "Remove",
       named(true, "Deleted, with their guesses and totals"), named(false, "Left in the folder"),
     ];
   }
@@ -145,7 +145,7 @@ const totalRow = (total) =>
 const spotCheckRow = (check) =>
   h("li.file.total.spot", { key: check.id, class: check.id === state.id && "selected" },
     button(".open", [
-      h("span.thumbnail", "⌗"),
+      h("span.thumbnail", "±"),
       h("span.label", h("span", "Spot check"), h("small", spotCheckTitle(check))),
       check.is_current ? h("b.value", check.result?.text.count ?? "…") : h("b.value.bad", "Outdated"),
     ], () => open(check), { title: check.titles.join("\n") }));

@@ -72,7 +72,7 @@ export function groundCard(file) {
   return card("#ground", "The ground",
     isOpen && form(file, saved),
     h("div.buttons",
-      button("#show-grid.small", isOpen ? "Hide the grid" : "Show the grid", toggle),
+      button("#show-grid.small", isOpen ? "Hide grid" : "Show grid", toggle),
       button("#remove-ground.small", "Remove", () => alter(file, saved, null))));
 }
 
