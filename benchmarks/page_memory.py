@@ -3,6 +3,7 @@
 python benchmarks/page_memory.py [MODEL]
 """
 
+import csv
 import io
 import re
 import subprocess
@@ -17,15 +18,16 @@ from measuring import COMMAND, hardware
 from roughcount.inputs.drawn_scene import draw_scene
 
 
-def memory(process: subprocess.Popen) -> str:
+def memory(process: subprocess.Popen) -> list[int]:
+    """At its peak, and now."""
     status = Path(f"/proc/{process.pid}/status").read_text()
-    peak, now = (int(re.search(rf"{x}:\s*(\d+)", status)[1]) // 1024 for x in ("VmHWM", "VmRSS"))
-    return f"peak {peak}, now {now}"
+    return [int(re.search(rf"{x}:\s*(\d+)", status)[1]) // 1024 for x in ("VmHWM", "VmRSS")]
 
 
 def main() -> None:
     draw_scene(40).image.resize((4000, 3000)).save(photo := io.BytesIO(), "JPEG", quality=92)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    rows = [["photos_at_once", "peak_mb", "then_mb", "hardware"]]
     with tempfile.TemporaryDirectory() as folder:
         command = [
             *COMMAND,
@@ -45,9 +47,11 @@ def main() -> None:
                     with ThreadPoolExecutor(at_once) as pool:
                         sent = [photo.getvalue()] * at_once
                         list(pool.map(lambda body: direct.open(address, body).read(), sent))
-                    print(f"{at_once} at once: {memory(server)} ({hardware()})")
+                    rows.append([at_once, *memory(server), hardware()])
             finally:
                 server.terminate()
+    with Path(__file__).with_suffix(".csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from roughcount.counting.model import Model
 from roughcount.files import write_text
 from roughcount.outputs.total_text import caveats, group_title, picture_rows
 from roughcount.pipeline.counter import Counter
-from roughcount.pipeline.packing import packed_total, unpacked_total
+from roughcount.pipeline.packed_totals import packed_total, unpacked_total
 from roughcount.project.catalogue import Catalogue
 from roughcount.project.errors import Missing
 from roughcount.project.file_state import FileState
@@ -145,7 +145,7 @@ class Totals:
         (self._folder / key / _PACKED).write_bytes(packed_total(named))
         for number, group in enumerate(total.groups):
             joined = joined_picture(group, total.parts.index(group.parts[0]) + 1)
-            joined.marked.save(self._folder / key / f"{number}.jpg", quality=88)
+            joined.save(self._folder / key / f"{number}.jpg", quality=88)
 
     def _described(self, total: Total, files: Sequence[FileState]) -> dict[str, Any]:
         short, figures = self._catalogue.home.relative, total.to_dict()

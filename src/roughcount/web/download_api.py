@@ -22,9 +22,9 @@ Suffix = Literal["csv", "html"]
 def download_routes(project: Project) -> APIRouter:
     router, catalogue = APIRouter(tags=["download"]), project.catalogue
 
-    def summary_file(summary: Summary, suffix: Suffix, by: By, blur: bool = False) -> Response:
+    def summary_file(summary: Summary, suffix: Suffix, by: By) -> Response:
         if suffix == "html":
-            return html_file(summary.report(by, blur=blur))
+            return html_file(summary.report(by))
         return csv_file(downloads.summary_csv(summary, by))
 
     @router.post("/files/counts.csv")
@@ -46,10 +46,9 @@ def download_routes(project: Project) -> APIRouter:
         camera: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
-        blur: bool = False,
     ) -> Response:
         """The event report, or its rows."""
-        return summary_file(project.watched.summary(camera, since, until), suffix, by, blur)
+        return summary_file(project.watched.summary(camera, since, until), suffix, by)
 
     @router.get("/files/{id}/marked.jpg")
     def marked(id: str, row: int = 0, shown: Shown = "marks", blur: bool = False) -> Response:

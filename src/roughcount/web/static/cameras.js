@@ -1,6 +1,5 @@
 // The Cameras tab: what a `roughcount watch` has put in its store.
 
-import { blurChoice, blurs } from "./blur.js";
 import { chart } from "./chart.js";
 import { classCounts, classText } from "./classes.js";
 import { button, card, h } from "./dom.js";
@@ -86,7 +85,7 @@ function report() {
   const choice = (name, label, options) => h("label.stacked", label, h("select", { id: `report-${name}`, value: wanted[name], onchange: set(name) },
     options.map(([value, text]) => h("option", { key: value, value }, text))));
   const get = (suffix) => () => {
-    const query = { by: wanted.by, blur: blurs(), ...wanted.camera && { camera: wanted.camera } };
+    const query = { by: wanted.by, ...wanted.camera && { camera: wanted.camera } };
     for (const end of ["since", "until"].filter((each) => wanted[each])) query[end] = new Date(wanted[end]).toISOString();
     download(suffix === "csv" ? `summary-by-${wanted.by}.csv` : "event-report.html", `cameras/summary.${suffix}`, undefined, query);
   };
@@ -95,7 +94,6 @@ function report() {
     h("div.buttons.choices",
       choice("camera", "Camera", [["", "All"], ...[...new Set(cameras.map(({ name }) => name))].map((name) => [name, name])]),
       time("since", "From"), time("until", "To"), choice("by", "Rows", Object.entries(PERIODS))),
-    blurChoice(),
     h("div.buttons", button("#summary-report.primary", "Download the report", get("html")), button("#summary-csv", "CSV", get("csv"))));
 }
 
