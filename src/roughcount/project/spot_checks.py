@@ -18,9 +18,10 @@ from roughcount.analysis.spot_checks.check import (
     spot_check,
 )
 from roughcount.analysis.spot_checks.patch import Patch
+from roughcount.analysis.totals.total import Total
 from roughcount.core.estimate import Estimate
 from roughcount.core.labels import Label, Point
-from roughcount.counting.card import fingerprint
+from roughcount.counting.card import checksum, fingerprint
 from roughcount.errors import InputError
 from roughcount.inputs.typed_counts import parse_guess
 from roughcount.project.catalogue import Catalogue
@@ -92,7 +93,7 @@ class SpotChecks:
                 if (state.files, state.total) == (keys, total) and self.is_current(state):
                     return state.id
             if total:
-                check = spot_check(self._totals.total(total))
+                check = spot_check(_unchanged(self._totals.total(total)))
             else:
                 check = spot_check([self._estimate(each) for each in files])
             # Files go by their names, so that the folder can be moved.
@@ -198,6 +199,13 @@ class SpotChecks:
 @lru_cache(maxsize=50_000)
 def _fingerprint(path: Path, stamp: str) -> str:
     return fingerprint(path)
+
+
+def _unchanged(total: Total) -> Total:
+    for source in total.sources:
+        if checksum(Path(source.path)) != source.sha256:
+            raise Outdated(f"{source.path} has changed since this total was made. Make it again.")
+    return total
 
 
 def _answer(given: Given) -> Answer:

@@ -11,7 +11,7 @@ from typing import Any
 
 from roughcount.analysis.spot_checks.check import SpotResult
 from roughcount.analysis.totals.total import Part, Total
-from roughcount.core.text import count_and_range
+from roughcount.core.text import rounded
 from roughcount.counting.model import Model
 from roughcount.files import write_text
 from roughcount.outputs.total_text import caveats, group_title, picture_rows
@@ -152,8 +152,11 @@ class Totals:
         notes = [*caveats(total, remedy="say so below"), *total.left_out]
         if any(each.drawing or each.marks for each in files):
             notes.append("A total is of the whole pictures. It uses neither zones nor your marks.")
-        numbers = [figures[name] for name in ("count", "low", "high")]
-        text = None if total.count is None else count_and_range(*numbers)
+        text = None
+        if total.count is not None:  # Rounded as in the report.
+            largest = max(part.added for part in total.parts)
+            count, low, high = rounded(figures["count"], figures["low"], figures["high"], largest)
+            text = {"count": f"{count:,}", "range": f"{low:,} to {high:,}"}
         groups = [
             {
                 "title": group_title(total, group),
@@ -161,8 +164,8 @@ class Totals:
             }
             for group in total.groups
         ]
-        return dict(zip(("count", "low", "high"), numbers, strict=True)) | {
-            "text": text and {"count": text[0], "range": text[1]},
+        return {x: figures[x] for x in ("count", "low", "high", "classes") if x in figures} | {
+            "text": text,
             "groups": groups,
             "notes": list(map(short, notes)),
         }

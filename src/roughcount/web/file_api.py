@@ -16,7 +16,7 @@ from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
 from roughcount.project.shapes import Sketch
 from roughcount.web.exchange import FILE_BODY, Selection, heat_png, receive
-from roughcount.web.views import detail, list_item, named, spot_check_item, things_found
+from roughcount.web.views import detail, list_item, named, spot_check_item, things_found, worded
 
 
 class CountRequest(Selection):
@@ -54,7 +54,7 @@ def file_routes(project: Project) -> APIRouter:
                 "files": [list_item(project, each) for each in found[:limit]],
                 "matching": len(found),
                 "states": Counter(each.state for each in catalogue.listed()),
-                "totals": project.totals.listed(),
+                "totals": [worded(x) | {"text": x.get("text")} for x in project.totals.listed()],
                 "spot_checks": checks,
                 "model": project.models.name,
             }
