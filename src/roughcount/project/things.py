@@ -111,8 +111,9 @@ class Things:
 def _exemplars(file: FileState) -> list[Exemplar]:
     if not file.examples or not file.examples.has_box:
         raise InputError("Draw a box round one of the things first.")
+    # The model's classes come in the order of their examples, and keep their colours so.
     names = file.examples.class_names
     return [
         Exemplar(*each.box, like=each.like, class_name=names[each.kind] if names else None)
-        for each in file.examples.items
+        for each in sorted(file.examples.items, key=lambda each: each.kind)
     ]
