@@ -403,7 +403,9 @@ def test_watched_cameras_are_shown_with_their_state_and_summary(api, folder):
         with store.transaction():
             for name, (hours, fault, above) in cameras.items():
                 clock = datetime.now().astimezone() - timedelta(hours=hours)
-                store.set_state(name, {"every": 600, "limits": {}, "fault": fault, "above": above})
+                store.set_state(
+                    name, {"every": 600, "limits": {"total": 5}, "fault": fault, "above": above}
+                )
                 record = {"path": name, "time": 0, "count": 7, "low": 5, "high": 9}
                 record |= {"frozen": bool(fault)}
                 store.add(name, record | {"clock": clock.isoformat()}, clock.timestamp())

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+import shapely
 from pydantic import BaseModel
 
 from roughcount.analysis.spot_checks.check import (
@@ -219,3 +221,11 @@ def _with_paths(check: SpotCheck, change: Callable[[str], str]) -> SpotCheck:
         for each in check.draws
     )
     return replace(check, draws=tuple(draws))
+
+
+def patch_outline(patch: Patch) -> dict[str, Any]:
+    """The part of the whole picture that is `shown`, and the `rings` round what is to count."""
+    x, y, width, height = patch.box
+    shape = shapely.from_wkt(patch.outline) or shapely.box(x, y, x + width, y + height)
+    rings = shapely.get_rings(shapely.get_parts(shape))
+    return {"shown": patch.shown, "rings": [shapely.get_coordinates(x).tolist() for x in rings]}

@@ -3,14 +3,13 @@
 import io
 from typing import Annotated, Any
 
-import shapely
 from fastapi import APIRouter
 from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
-from roughcount.analysis.spot_checks.patch import Patch
 from roughcount.project.marking import MOST_MARKS
 from roughcount.project.project import Project
+from roughcount.project.spot_checks import patch_outline
 from roughcount.web.exchange import Selection
 from roughcount.web.views import spot_check_item
 
@@ -40,7 +39,7 @@ def spot_check_routes(project: Project) -> APIRouter:
         state, check = checks.get(id), checks.check(id)
         is_done = len(state.answers) == check.proposed
         return spot_check_item(project, state) | {
-            "patches": list(map(_outline, check.patches)),
+            "patches": list(map(patch_outline, check.patches)),
             "answers": state.answers,
             "steps": state.steps,
             "has_more": check.has_more,
@@ -71,11 +70,3 @@ def spot_check_routes(project: Project) -> APIRouter:
         checks.remove(lambda each: each.id == id)
 
     return router
-
-
-def _outline(patch: Patch) -> dict[str, Any]:
-    """The part of the whole picture that is `shown`, and the `rings` round what is to count."""
-    x, y, width, height = patch.box
-    shape = shapely.from_wkt(patch.outline) or shapely.box(x, y, x + width, y + height)
-    rings = shapely.get_rings(shapely.get_parts(shape))
-    return {"shown": patch.shown, "rings": [shapely.get_coordinates(x).tolist() for x in rings]}

@@ -24,7 +24,7 @@ function stretches(points, valueOf) {
   return found.filter((each) => each.length);
 }
 
-/** `lines` are {name, y, dashed}, perhaps with `points` of their own. `x`, each `y` and the two of `band` read a number from a point. */
+/** `lines` are {name, y, dashed}, perhaps with `points` and a `colour` of their own. `x`, each `y` and the two of `band` read a number from a point. */
 export function chart({ id, title, points, x, lines, band, xText = number, xSteps, xTicks = 6, marker, onpick }) {
   const [left, right] = [x(points[0]), Math.max(x(points.at(-1)), x(points[0]) + 1)];
   const heights = points.flatMap((point) => [...lines.map(({ y }) => y), ...band ?? []].map((y) => y(point) ?? 0));
@@ -38,14 +38,15 @@ export function chart({ id, title, points, x, lines, band, xText = number, xStep
     onpick(points.reduce((best, point) => (gap(point) < gap(best) ? point : best)));
   };
   return h("figure.chart", { id },
-    h("figcaption", lines.map(({ name, dashed }, index) => h("span", { class: dashed ? "dashed" : `series-${index % 6}` }, name))),
+    h("figcaption", lines.map(({ name, dashed, colour = "" }, index) => h("span", { style: { "--colour": colour }, class: dashed ? "dashed" : `series-${index % 6}` }, name))),
     h("div.plot", { role: "img", "aria-label": title, onpointerdown: onpick && pick, onpointermove: onpick && pick },
       ticks(0, top, 4).map((value) => h("span.y", { style: { bottom: percent(value / top) } }, h("span", number(value, 1)))),
       ticks(left, right, xTicks, xSteps).map((value) => h("span.x", { style: { left: percent(across(value)) } }, xText(value))),
       h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
         band && stretches(points, band[0]).map((each) =>
           h("path.band", { d: `M${[...each.map(at(band[0])), ...each.toReversed().map(at(band[1]))].join("L")}Z` })),
-        lines.map(({ y, dashed, points: own = points }, index) => h("path", {
+        lines.map(({ y, dashed, colour = "", points: own = points }, index) => h("path", {
+          style: { "--colour": colour },
           class: dashed ? "dashed" : `series-${index % 6}`,
           d: stretches(own, y).map((each) => `M${each.map(at(y)).join("L")}h0`).join(""),
         }))),

@@ -7,7 +7,7 @@ import { bytes } from "./words.js";
 
 const KINDS = {
   uploads: ["Uploads", "All uploaded photos and videos are deleted, with their counts, zones, marks, guesses and totals."],
-  work: ["Counts, zones, marks, totals and reduced pictures", "All counts, zones, marks, spot checks and totals are deleted, and with the marks their checked counts. Files, guesses and models stay."],
+  work: ["Counts, zones, marks and other work", "All counts, zones, marks, examples, spot checks and totals are deleted, and with the marks their checked counts. Files, guesses and models stay."],
   guesses: ["Guesses and checked counts"],
   frames: ["Frames taken from videos", "All frames that were taken from videos are deleted, with their counts, zones, marks and guesses."],
   models: ["Trained models"],

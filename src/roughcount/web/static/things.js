@@ -6,7 +6,7 @@ import { editor } from "./editor.js";
 import { isOnPicture, onScreen, place, tapped } from "./pointer.js";
 import { address, call } from "./server.js";
 import { change, refresh, render, renderSoon, tell } from "./state.js";
-import { percent } from "./words.js";
+import { number, percent } from "./words.js";
 
 const ENOUGH_BOXES = 3;
 const MOST_CLASSES = 10;
@@ -89,10 +89,11 @@ export function thingLayers(file) {
   ];
 }
 
+/** The number of marks is not rounded, so that each correction shows. */
 export function thingHeadline(file) {
   const { found } = file;
   const { classes } = examples.value(file);
-  if (found?.text) return [found.text.count, `${classes.length === 1 && classes[0] ? `${classes[0]}, ` : ""}90% range: ${found.text.range}`];
+  if (found?.text) return [number(foundMarks(file).flat().length), `${classes.length === 1 && classes[0] ? `${classes[0]}, ` : ""}90% range: ${found.text.range}`];
   if (found?.busy || examples.isSaving(file)) return ["…", "Looking for more like it"];
   return ["–", found?.error ? "Not counted" : "Show it what to count"];
 }
@@ -136,7 +137,7 @@ function classRow(file, name, kind) {
   return h("li.kind", { class: classes.length > 1 && kind === kindOf(file) && "selected" },
     button(".plain", swatch(colourOf(kind)), choose, { "aria-label": `Show examples of ${name || `class ${kind + 1}`}`, "aria-pressed": `${kind === kindOf(file)}` }),
     h("input.name", { value: name, maxlength: 40, placeholder: "Name, such as logs", "aria-label": "Name", onfocus: choose, onchange: rename }),
-    h("b.value", file.found?.classes?.[kind]?.text.count),
+    h("b.value", file.found?.classes?.[kind] && number(foundMarks(file)[kind].length)),
     classes.length > 1 && button(".plain.remove", "×", remove, { "aria-label": `Remove ${name || `class ${kind + 1}`}` }));
 }
 

@@ -3,7 +3,7 @@
 import { blurChoice, blurs } from "./blur.js";
 import { canvas, resetZoom, zoom, zoomButtons } from "./canvas.js";
 import { TIME_STEPS, chart } from "./chart.js";
-import { classCounts, dots } from "./classes.js";
+import { classCounts, colourOf, dots } from "./classes.js";
 import { bar, button, card, h } from "./dom.js";
 import { clearGroundForm, densityLine, groundCard, groundLayers } from "./ground.js";
 import { countedMarks, markControls, markLayer, marks, tapMark } from "./marks.js";
@@ -170,7 +170,7 @@ function timeline(file) {
       lines: [
         { name: "Whole picture", y: (point) => point.count },
         ...zones.map(({ name }) => ({ name, y: (point) => point.zones[name] })),
-        ...(file.record.class_names ?? []).map((name) => ({ name, y: (point) => point.classes[name] })),
+        ...(file.record.class_names ?? []).map((name, index) => ({ name, colour: colourOf(index), y: (point) => point.classes[name] })),
       ],
     }),
     h("label.slider", h("output#time-text", runningTime(file.record.time)), h("input#time", {
