@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from support.ink import SIZE, squares
 
 from roughcount.core.heat import heat_layer
-from roughcount.core.lettering import font
+from roughcount.core.lettering import write
 from roughcount.core.text import headline, rounded, running_time
 from roughcount.outputs.charts import COLOURS
 from roughcount.outputs.rows import Table, csv_line
@@ -64,9 +64,11 @@ def test_a_headline_says_when_the_crowd_runs_out_of_the_picture(ink):
 
 @pytest.mark.parametrize("name", ["Entrée Süd", "Вход", "Είσοδος", "כניסה", "مدخل", "Cổng"])
 def test_names_are_drawn_with_their_own_letters(name):
-    face = font(name, 20)
-    box = bytes(face.getmask("\U0010fffd"))
-    assert all(bytes(face.getmask(letter)) != box for letter in name)
+    def drawn(letter):
+        write(ImageDraw.Draw(image := Image.new("L", (40, 40))), (20, 20), letter, 20, "white")
+        return image.tobytes()
+
+    assert drawn("\U0010fffd") not in map(drawn, name)
 
 
 def test_marks_do_not_cover_a_zones_name(ink):

@@ -27,7 +27,7 @@ def largest_heads(count_map: CountMap, sizes: NDArray[np.float32] | None) -> NDA
 
     side = min(count_map.size)
     columns, rows = (min(round(_GRID * each / side), 20 * _GRID) for each in count_map.size)
-    if sizes is None or not count_map.sum() > 0:
+    if sizes is None or sizes.shape != count_map.shape or not count_map.sum() > 0:
         return np.full((rows, columns), _UNKNOWN_HEAD, np.float32)
     people = count_map.resampled(rows, columns).cells
     summed = CountMap(count_map.cells * sizes / np.float32(side), count_map.size)

@@ -13,7 +13,7 @@ from roughcount.core.crossings import Crossings
 from roughcount.core.findings import Density, ZoneCount
 from roughcount.core.ground import PEAK_RADIUS
 from roughcount.core.heat import DENSITY_LEGEND, OPACITY, TOO_FAR, density_layer, heat_layer
-from roughcount.core.lettering import font, label
+from roughcount.core.lettering import label, width, write
 from roughcount.core.line_drawing import draw_lines
 from roughcount.core.text import per_m2
 
@@ -55,8 +55,8 @@ class Sheet:
     def __init__(self, image: Image.Image) -> None:
         self._ground, self._words = image, Image.new("RGBA", image.size)
         self.pen, self._writer = ImageDraw.Draw(image), ImageDraw.Draw(self._words)
-        self.size = width, height = image.size
-        self.text_height = max(_SMALLEST_TEXT, min(width // 28, max(width, height) // 50))
+        self.size = across, down = image.size
+        self.text_height = max(_SMALLEST_TEXT, min(across // 28, max(across, down) // 50))
         self._taken = np.zeros(image.size, dtype=bool)
         self._legends_end = 0
 
@@ -65,10 +65,10 @@ class Sheet:
         return Image.alpha_composite(self._ground, self._words)
 
     def outline(self, corners: NDArray[np.float64], colour: str = "white", thick: int = 1) -> None:
-        width = thick * max(2, self.text_height // 12)
+        stroke = thick * max(2, self.text_height // 12)
         ring = [(x, y) for x, y in (*corners, corners[0])]
-        self.pen.line(ring, (0, 0, 0, 200), width + 2, "curve")
-        self.pen.line(ring, colour, width, "curve")
+        self.pen.line(ring, (0, 0, 0, 200), stroke + 2, "curve")
+        self.pen.line(ring, colour, stroke, "curve")
 
     def zone(
         self, corners: NDArray[np.float64], text: str, shaded: bool, highlighted: bool = False
@@ -82,31 +82,28 @@ class Sheet:
     def name(self, middle: ArrayLike, text: str) -> None:
         """At `middle`, or just above or below it if other words are there."""
         height = max(_SMALLEST_TEXT, round(0.75 * self.text_height))
-        face = font(text, height)
-        box = np.array([face.getlength(text) + height / 2, 1.4 * height])
+        box = np.array([width(text, height) + height / 2, 1.4 * height])
         wanted = [np.subtract(middle, box / 2 + (0, step * box[1])) for step in (0, 1, -1, 2, -2)]
         places = [each.clip(0, np.maximum(self.size - box, 0)) for each in wanted]
         corner = next((each for each in places if not self._room(each, box).any()), places[0])
         self._back(corner, box)
-        self._writer.text(tuple(corner + box / 2), text, "white", face, "mm")
+        write(self._writer, corner + box / 2, text, height, "white")
 
     def legend(self, entries: Iterable[tuple[str | None, str]]) -> None:
         """Colours and their meanings along the top, below any earlier legend."""
         height = max(_SMALLEST_TEXT, round(0.75 * self.text_height))
         left, row = 0.0, round(1.6 * height)
         for colour, text in entries:
-            face, swatch = font(text, height), 1.2 * height if colour else 0
-            width = swatch + face.getlength(text) + 0.8 * height
-            if left == 0 or left + width > self.size[0]:
+            swatch, length = 1.2 * height if colour else 0, width(text, height)
+            whole = swatch + length + 0.8 * height
+            if left == 0 or left + whole > self.size[0]:
                 left, self._legends_end = 0, self._legends_end + row
-            self._back((left, self._legends_end - row), (width, row))
-            x, y = left + 0.4 * height, self._legends_end - row / 2
+            self._back((left, self._legends_end - row), (whole, row))
+            x, y, half = left + 0.4 * height, self._legends_end - row / 2, 0.45 * height
             if colour:
-                self._writer.rectangle(
-                    (x, y - 0.45 * height, x + 0.9 * height, y + 0.45 * height), colour
-                )
-            self._writer.text((x + swatch, y), text, "white", face, "lm")
-            left += width
+                self._writer.rectangle((x, y - half, x + 2 * half, y + half), colour)
+            write(self._writer, (x + swatch + length / 2, y), text, height, "white")
+            left += whole
 
     def density_legend(self, too_far: bool) -> None:
         lows = [int(low) for low, _ in DENSITY_LEGEND]
@@ -119,16 +116,16 @@ class Sheet:
         height, lines = self.text_height, []
 
         def fill(line: str) -> float:
-            return (font(line, height).getlength(line) + height) / self.size[0]
+            return (width(line, height) + height) / self.size[0]
 
-        for line in text.encode(errors="replace").decode().splitlines():
+        for line in text.splitlines():
             lines += line.replace("; ", ";\n").split("\n") if fill(line) > 1 else [line]
         height = max(6, int(height / max([1.0, *map(fill, lines)])))
         row = round(1.6 * height)
         for above, line in enumerate(reversed(lines), start=1):
-            face, top = font(line, height), self.size[1] - above * row
-            self._back((0, top), (face.getlength(line) + height, row))
-            self._writer.text((height / 2, top + row / 2), line, "white", face, "lm")
+            length, top = width(line, height) + height, self.size[1] - above * row
+            self._back((0, top), (length, row))
+            write(self._writer, (length / 2, top + row / 2), line, height, "white")
 
     def _back(self, corner: ArrayLike, box: ArrayLike) -> None:
         self._room(corner, box)[:] = True
@@ -160,19 +157,16 @@ class Layer(Sheet):
     ) -> None:
         """A dot on each of the `shown` points, and its number, from 1, where that has room."""
         height = max(_SMALLEST_TEXT, round(self.text_height * (0.6 if shown.sum() < 100 else 0.4)))
-        face, radius = font("", height), height / (5 if colour == "white" else 3)
+        radius = height / (5 if colour == "white" else 3)
         for index in np.flatnonzero(shown):
             x, y = points[index] * self._scale
             self.pen.circle((x, y), radius, colour, "black")
-            number = str(index + 1)
-            width = face.getlength(number) + 2
-            left = max(0, min(x - width / 2, self.size[0] - width))
+            length = width(number := str(index + 1), height) + 2
+            left = max(0, min(x - length / 2, self.size[0] - length))
             top = y - radius - height if y > radius + height else y + radius
-            if not (room := self._room((left, top), (width, height))).any():
+            if not (room := self._room((left, top), (length, height))).any():
                 room[:] = True
-                self.pen.text(
-                    (left, top - 2), number, colour, face, stroke_width=2, stroke_fill="black"
-                )
+                write(self.pen, (left + length / 2, top + height / 2), number, height, colour, 2)
 
     def outlines(
         self,

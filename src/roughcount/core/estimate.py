@@ -157,6 +157,7 @@ class Estimate:
         return replace(
             self,
             map=count_map,
+            density=None,
             interval=self.interval.masked(kept, float(count_map.sum())),
             class_intervals={
                 name: interval.masked(kept, float(count_map.of_class(name).sum()))

@@ -13,7 +13,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.core.findings import Density
 from roughcount.core.ground import Floats, grid_step, transformed
 from roughcount.core.heat import DENSITY_LEGEND, density_layer
-from roughcount.core.lettering import font
+from roughcount.core.lettering import width, write
 from roughcount.core.text import per_m2
 from roughcount.errors import InputError
 
@@ -92,13 +92,14 @@ def _rule(sheet: Sheet, to_sheet: Floats) -> float:
     """Draw the grid with its metres, and give its step."""
     corners = transformed(np.linalg.inv(to_sheet), [(0, 0), sheet.size])
     low, high = corners.min(axis=0), corners.max(axis=0)
-    step, face = grid_step(float((high - low).max()), _MOST_LINES), font("", 14)
+    step = grid_step(float((high - low).max()), _MOST_LINES)
     for axis in (0, 1):
         for metres in np.arange(math.ceil(low[axis] / step), high[axis] / step) * step:
             at = metres * to_sheet[axis, axis] + to_sheet[axis, 2]
             ends = [(0, at), (sheet.size[0], at)] if axis else [(at, 0), (at, sheet.size[1])]
             sheet.pen.line(ends, _RULE)
-            corner = (4, at + 2) if axis else (at + 4, _MARGIN / 2)
-            if _MARGIN < at < sheet.size[axis] - _MARGIN / 2:
-                sheet.pen.text(corner, f"{metres + 0:.0f}", _INK, face)
+            inset = 4 + width(number := f"{metres + 0:.0f}", 14) / 2
+            middle = (inset, at + 10) if axis else (at + inset, 0.6 * _MARGIN)
+            if _MARGIN < at < sheet.size[axis] - _MARGIN:
+                write(sheet.pen, middle, number, 14, _INK)
     return step
