@@ -96,6 +96,8 @@ def test_a_part_of_the_time_and_another_limit(evening, drawn):
         ["pit", "4 per m², level 1", "18:01:40", "0:00:15"],
     ]
     assert rows_under("Outages", report)[-1] == ["Not running", "18:05:00", "18:06:00", "0:01:00"]
+    [always, _] = rows_under("Alerts", report_of(evening, limits={"total": 10}, **part))
+    assert always[2:4] == ["18:01:00", "0:04:00"]
     with pytest.raises(InputError, match="run from 2026-05-01 18:00 to 2026-05-01 18:08"):
         report_of(evening, since=EVENING + timedelta(days=1))
     with pytest.raises(InputError, match="Choose from: stage"):

@@ -124,8 +124,9 @@ def _passed_at(series: Series, figures: Figures, threshold: float, row: int, ear
 
 
 def replayed(series: Series, name: str, limit: Limit, hold: float) -> list[Alert]:
-    """The alerts that this limit would have raised."""
-    rows, values, _, _ = series.figures(name, limit.per_m2)
+    """The alerts that this limit would have raised in the used rows."""
+    every = series.figures(name, limit.per_m2)
+    rows, values, _, _ = figures = Figures._make(x[series.used[every.rows]] for x in every)
     if not len(rows):
         return []
     times, ends = series.times[rows], (series.times + series.seconds)[rows]
@@ -140,8 +141,8 @@ def replayed(series: Series, name: str, limit: Limit, hold: float) -> list[Alert
             smooth.clear()
         figure = value if photo else smooth(time, name, value)
         events += [(row, event) for event in alarm.update(time, figure)]
-    everything = replace(series, events=events, used=np.ones_like(series.used))
-    return [replace(each, replayed=True) for each in alerts_of(everything, ())]
+    alone = replace(series, events=events, counts={name: figures}, densities={name: figures})
+    return [replace(each, replayed=True) for each in alerts_of(alone, ())]
 
 
 def outages_of(series: Series) -> Iterator[Outage]:

@@ -18,6 +18,7 @@ from roughcount.core.events import Event
 from roughcount.core.findings import Record
 from roughcount.core.limits import WHOLE_PICTURE, Limit, limited_part, read_limits
 from roughcount.core.text import printable
+from roughcount.counting.folder import GRAPH
 from roughcount.errors import RoughcountError
 from roughcount.inputs.zones import Zones
 from roughcount.outputs.event_pictures import backdrop, save_event_picture
@@ -152,7 +153,7 @@ class CameraLog:
             "model": {
                 "name": model.name,
                 "method": model.card.method,
-                "sha256": model.card.checksums["model.onnx"],
+                "sha256": model.card.checksums[GRAPH],
                 "calibrated": model.card.range.supported,
             },
         }
