@@ -7,8 +7,8 @@ from support.bases import write_base
 from support.ink import save_squares
 from support.served import Server, serving
 
-from roughcount.counting.model import Model
 from roughcount.project import home
+from roughcount.project.counting_queue import CountingQueue
 
 
 @pytest.fixture(autouse=True)
@@ -37,14 +37,14 @@ def api(folder, ink_model, base):
 
 @pytest.fixture
 def gate(monkeypatch):
-    """Each pass of a model waits until the test has released the gate once more."""
-    gate, predict = threading.Semaphore(0), Model.predict
+    """Each count of a photo or a frame waits until the test has released the gate once more."""
+    gate, keep = threading.Semaphore(0), CountingQueue._keep
 
     def held(*arguments):
         assert gate.acquire(timeout=120)
-        return predict(*arguments)
+        return keep(*arguments)
 
-    monkeypatch.setattr(Model, "predict", held)
+    monkeypatch.setattr(CountingQueue, "_keep", held)
     gate.open = lambda: gate.release(10_000)
     yield gate
     gate.open()
