@@ -13,8 +13,8 @@ from support.served import TABLE, box, rows_of, saved
 from support.sites import ScriptedSite, pit
 from support.videos import write_video
 
+from roughcount.pipeline.history import HEARTBEAT
 from roughcount.pipeline.store import Store
-from roughcount.pipeline.watch.status import HEARTBEAT
 from roughcount.project import trainer
 from roughcount.project.uploads import Uploads
 
@@ -36,7 +36,8 @@ def test_cameras_are_shown_once_as_they_stand(serve, visit, folder, ink_model, m
     down = [(0, pit(3)), (1, "timed out"), (60, "timed out")]
     site.run(down, name="gate", start=now - timedelta(minutes=10))
     with Store(site.store) as store, store.transaction():  # As if `watch` were still running.
-        store.set_note(HEARTBEAT, {"time": time.time() + 600, "cameras": ["gate", "stage"]})
+        alive = {"time": time.time() + 600, "cameras": ["gate", "stage"], "stopped": False}
+        store.set_note(HEARTBEAT, store.note(HEARTBEAT) | alive)
         store.set_state(
             "stage", store.states()["stage"] | {"every": 600, "above": [], "levels": {}}
         )
