@@ -3,13 +3,12 @@
 import hashlib
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from pydantic import BaseModel
 
-from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
+from roughcount.counting.folder import CARD, ModelFolder
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.errors import TrainingError
 from roughcount.learning import export
@@ -23,6 +22,7 @@ from roughcount.learning.learner import Learner
 from roughcount.learning.loop import fit
 from roughcount.learning.methods import Method, TileSettings, find_method
 from roughcount.learning.request import Request, TrainingResult
+from roughcount.learning.staging import stage_model
 from roughcount.learning.validation import read_held_out, validate
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
@@ -30,8 +30,6 @@ from roughcount.progress import Progress
 # Raise it when the state in a workspace changes its form, so that no run resumes from the old one.
 _STATE_VERSION = 3
 _TEACHER_SHARE = 0.25
-# Files that a setting names are this machine's business, and a child is for its own scene.
-_NOT_INHERITED = {"teacher", "checkpoint", "general", "glance"}
 # A closer look takes about this many times as long as all before it.
 _TIME_NEEDED = 3.0
 
@@ -72,7 +70,7 @@ def run(request: Request, progress: Progress) -> TrainingResult:
         context = replace(context, teacher=_teacher(context, settings))
         attempt = best_attempt(context, method, settings)
         if attempt:
-            _stage_model(request, attempt, workspace.staged)
+            stage_model(request, *attempt, workspace.staged)
             workspace.publish(request.output)
         accelerator.wait_for_everyone()
     card = ModelFolder.open(request.output).card
@@ -175,39 +173,3 @@ def _signature(request: Request, settings: str) -> str:
             repr((example.fingerprint, example.share, photo.group, photo.labels)).encode()
         )
     return digest.hexdigest()
-
-
-def _stage_model(request: Request, attempt: Attempt, folder: Path) -> None:
-    learner = attempt.learner
-    context, plan, parent = learner.context, learner.plan, request.parent
-    orientation = learner.orientation()
-    context.progress.update("Exporting", 0.0)
-    folder.mkdir(exist_ok=True)
-    network = learner.network.cpu()
-    export.write_weights(network, folder / WEIGHTS, plan.public_encoder)
-    if plan.int8:
-        export.prepare_for_int8(network, plan)
-    export.write_graph(network, plan.preprocessing, folder / GRAPH)
-    view, _ = plan.preprocessing.read(max(plan.held_out, key=lambda e: e.total.count).photo.path)
-    export.check_graph(network, plan.preprocessing, folder / GRAPH, view)
-    if plan.int8 and not export.to_int8(folder / GRAPH, plan):
-        context.progress.note("Eight bits do not suit this network, so it counts in float32.")
-
-    teachers = [
-        each.model_copy(update={"teacher": True})
-        for each in (context.teacher.card.history if context.teacher else ())
-    ]
-    # An exact photo comes last, so that it stands for its copy that has only the guesses.
-    trained_on, verdict = plan.trained_on + context.unlabelled + context.anchors, attempt.verdict
-    this_run = request.describe(trained_on, attempt.steps, context.device.type, verdict.scores)
-    request.write_card(
-        folder,
-        plan.preprocessing,
-        verdict,
-        learner.card_settings.model_dump(mode="json", exclude=_NOT_INHERITED),
-        (*(parent.card.history if parent else ()), *teachers, this_run),
-        # The papers' methods resize every photo as the papers do.
-        keeps_scale=request.method == "density" and not plan.general,
-        orientation=orientation,
-    )
-    context.progress.update("Exporting", 1.0)
