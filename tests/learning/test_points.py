@@ -176,6 +176,7 @@ def test_the_bundled_preset_makes_a_model_that_is_cut_at_its_seams(discs, ink_mo
     result = roughcount.train(
         discs,
         tmp_path / "m",
+        val=[disc_table(tmp_path / f"scene{seed}", 5, seed) for seed in (1, 2)],
         preset="bundled",
         epochs=2,
         settings=tiny,
@@ -185,7 +186,7 @@ def test_the_bundled_preset_makes_a_model_that_is_cut_at_its_seams(discs, ink_mo
     assert isinstance(model.graph, TiledGraph) and "sizes" in model.graph.outputs
     assert (card.preprocessing.zooms, card.preprocessing.glance, card.scale) == (True, 0.45, None)
     assert card.saw_points and [run.teacher for run in card.history] == [True, False]
-    assert card.history[-1].photos + card.history[-1].validation.photos == 32
+    assert (card.history[-1].photos, card.range.method, card.range.photos) == (32, "quantiles", 10)
     assert model.count(discs.with_name("1.png")).counted
 
     # Run whole, as another program would, it gives what its parts give.

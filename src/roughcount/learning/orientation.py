@@ -10,6 +10,7 @@ from roughcount.learning.loss import Doubles
 Weights = tuple[tuple[float, ...], ...]
 
 _RIDGE = 0.004
+_FEWEST_PICTURES = 30
 # Chance is a quarter. Seen from above, every way is up.
 _LEAST_RIGHT = 0.5
 
@@ -20,7 +21,7 @@ def fit_orientation(features: Doubles, turns: NDArray[np.intp], earlier: Weights
     The last third decides between a new fit, the `earlier` weights and none at all.
     """
     learned = 2 * len(turns) // 3
-    if not learned:
+    if len(turns) < _FEWEST_PICTURES:
         return earlier
 
     def right(weights: Weights) -> float:

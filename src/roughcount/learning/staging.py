@@ -5,6 +5,7 @@ from pathlib import Path
 from roughcount.analysis.scores import Errors
 from roughcount.counting.card import Card
 from roughcount.counting.folder import CARD, GRAPH, WEIGHTS
+from roughcount.counting.intervals import FEWEST_PHOTOS
 from roughcount.counting.model import Model
 from roughcount.learning import export
 from roughcount.learning.held_out import Verdict
@@ -66,7 +67,7 @@ def _for_many_scenes(model: Model, learner: Learner) -> Card:
         whole = example.total.regions == ((0, 0, *example.photo.size),)
         if whole and (prediction := model.predict(example.photo.path)):
             samples.append(Sample(prediction, example.total.count, example.table))
-    if len({each.scene for each in samples}) < 2:
+    if len(samples) < FEWEST_PHOTOS or len({each.scene for each in samples}) < 2:
         return model.card
     *earlier, run = model.card.history
     counts = [float(each.prediction.map.sum()) for each in samples]
