@@ -80,7 +80,8 @@ def test_the_loss_wants_the_right_place_and_ignores_what_is_not_labelled(dotted)
 
 
 @pytest.mark.parametrize(
-    ("chosen", "epochs"), [(TINY_VIT, 12), (TINY_CNN | {"batch_megapixels": 0.03, "learning_rate": 3e-3}, 12)]
+    ("chosen", "epochs"),
+    [(TINY_VIT, 12), (TINY_CNN | {"batch_megapixels": 0.03, "learning_rate": 3e-3}, 12)],
 )
 def test_points_teach_the_count_and_the_size(discs, tmp_path, chosen, epochs):
     learner = start_learner("density", discs, tmp_path, chosen, Budget(epochs=epochs))

@@ -15,7 +15,7 @@ from roughcount.inputs.photos import photo_size
 from roughcount.learning.split import Example, by_class, survey
 from roughcount.progress import Progress
 
-_FEWEST_PHOTOS = 3
+FEWEST_TO_TEACH = 3
 
 
 def from_tables(
@@ -66,12 +66,14 @@ def shares_by_source(
     return found
 
 
-def check_examples(examples: list[Example], validation: list[Example]) -> None:
+def check_examples(
+    examples: list[Example], validation: list[Example], by_points: bool = False
+) -> None:
     for name, own in by_class(examples).items():
         labels = "the labels" if name is None else f"the labels of {name}"
-        if len(own) < _FEWEST_PHOTOS:
+        if len(own) < FEWEST_TO_TEACH and not by_points:
             raise TrainingError(
-                f"Training needs at least {_FEWEST_PHOTOS} photos and {labels} name {len(own)}. "
+                f"Training needs at least {FEWEST_TO_TEACH} photos and {labels} name {len(own)}. "
                 "A few dozen make a useful model."
             )
         if not any(label.high > 0 for each in own for label in each.photo.labels):

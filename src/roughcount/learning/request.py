@@ -123,7 +123,7 @@ class Request:
         for photo in (each.photo for each in self.examples):
             if metres := _ground_resolution(photo.path) or self.ground_resolution:
                 areas = math.prod(photo.size) / math.prod(preprocessing.input_size(photo.size))
-                seen.append(metres * math.sqrt(areas))
+                seen.append(metres / (preprocessing.factor or 1 / math.sqrt(areas)))
         return statistics.median(seen) if seen else None
 
 

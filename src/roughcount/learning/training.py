@@ -16,6 +16,7 @@ from roughcount.learning import gathering
 from roughcount.learning.budget import Budget
 from roughcount.learning.heads import settings as teaching
 from roughcount.learning.request import DEFAULT_METHOD, Request, TrainingResult
+from roughcount.learning.things.marked import has_points
 from roughcount.learning.workspace import check_output
 from roughcount.progress import Progress
 
@@ -81,7 +82,9 @@ def train(
     if method != teaching.METHOD and len(names := class_names(x.photo for x in examples)) > 1:
         progress.note(f"{method} learns the sum of the classes. Plain train learns each of them.")
         examples, validation = (gathering.as_one_class(x, names) for x in (examples, validation))
-    gathering.check_examples(examples, validation)
+    # A base or a parent asks for a head on that model's own map.
+    by_points = method == teaching.METHOD and not (parent or settings) and has_points(examples)
+    gathering.check_examples(examples, validation, by_points)
     labelled = {each.fingerprint for each in examples + validation}
     others = [
         x for x in gathering.without_labels(folders, progress) if x.fingerprint not in labelled
@@ -108,6 +111,10 @@ def train(
         subject=subject and subject.strip(),
         ground_resolution=ground_resolution,
     )
+    if by_points:
+        from roughcount.learning.things.run import teach_from_points
+
+        return teach_from_points(request, progress)
     if method == teaching.METHOD:
         from roughcount.learning.heads.run import teach
 
@@ -154,6 +161,11 @@ def _open_parent(source: ModelSource, method: str | None, output: Path) -> Model
         return None
     parent = ModelFolder.open(source)
     parent.verified(WEIGHTS)
+    if parent.card.preprocessing.factor:
+        raise TrainingError(
+            f"{source} was fitted to all its points or examples at once, and cannot be continued. "
+            "Train again on the old and the new tables together."
+        )
     if method is not None and method != parent.card.method:
         raise TrainingError(
             f"{source} is a {parent.card.method} model, so {method} cannot continue from it."
