@@ -37,7 +37,7 @@ def site(tmp_path, ink_model, monkeypatch):
 
 def records(site):
     with Store(site.store, read_only=True) as store:
-        return [record for _, _, record in store.numbered("stage", 0, 10**9)]
+        return list(store.records("stage"))
 
 
 def texts(site):

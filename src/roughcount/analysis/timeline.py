@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from statistics import median
 
-from roughcount.analysis.alarms import Alarms as Alarms
+from roughcount.analysis.alarms import Alarms
 from roughcount.core.estimate import Estimate
 from roughcount.core.events import Event, Fault
 from roughcount.core.findings import Record

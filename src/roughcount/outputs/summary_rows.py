@@ -63,7 +63,7 @@ def measure_cells(period: Period) -> dict[str, str]:
     }
 
 
-def summary_cells(periods: Sequence[Period], by: str) -> list[Sequence[str]]:
+def _cells(periods: Sequence[Period], by: str) -> list[Sequence[str]]:
     """Headings and rows, without the columns that nothing was measured for."""
     rows = [
         {
@@ -79,7 +79,7 @@ def summary_cells(periods: Sequence[Period], by: str) -> list[Sequence[str]]:
 
 
 def summary_table(periods: Sequence[Period], by: str) -> str:
-    rows = summary_cells(periods, by)
+    rows = _cells(periods, by)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "".join(
         "  ".join(

@@ -115,11 +115,11 @@ class TimeChart:
                 axes.fill_between(times, lows, highs, color=colour, alpha=0.14, linewidth=0)
             name = Path(camera).name or "photos"
             named.append((name if zone is None else f"{name}: {zone}" if several else zone, line))
-        count_axis(axes)
+        _count_axis(axes)
         legend(axes, named)
 
 
-def count_axis(axes: Axes) -> None:
+def _count_axis(axes: Axes) -> None:
     top = max(axes.get_ylim()[1], 1)
     # A line at zero that hid under the axis would look like a gap.
     axes.set(ylabel="Count", ylim=(-0.03 * top, top))

@@ -154,14 +154,9 @@ class Store:
             _json(record),
         )
 
-    def records(self, source: str, since: float = -math.inf) -> Iterator[Record]:
-        """In order, beginning with the last one before the Unix time `since`."""
-        own = f"FROM records WHERE source = {_SOURCE}"
-        [[first]] = self._all(f"SELECT max(unix_time) {own} AND unix_time < ?", source, since)
-        later, values = ("", [source]) if first is None else ("AND unix_time >= ?", [source, first])
-        query = f"SELECT record {own} {later} ORDER BY unix_time, id"
-        with self._explained():
-            yield from (json.loads(text) for [text] in self._database.execute(query, values))
+    def records(self, source: str) -> Iterator[Record]:
+        """In the order they came."""
+        return (record for _, _, record in self.numbered(source, 0, LAST_ID))
 
     def numbered(self, source: str, first: int, last: int) -> Iterator[tuple[int, float, Record]]:
         """The id, Unix time and record of each from `first` to `last`, in the order they came."""
