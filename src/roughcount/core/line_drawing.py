@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from roughcount.core.crossings import Crossings
-from roughcount.core.lettering import font, label
+from roughcount.core.lettering import label, width, write
 
 _COLOUR = (80, 230, 255)
 
@@ -38,13 +38,12 @@ def draw_lines(
         middle = (start + end) / 2
         tip = middle + 2 * inward
         barbs = (tip - 0.7 * inward + 0.5 * along, tip, tip - 0.7 * inward - 0.5 * along)
-        for colour, width in (("black", height // 6 + 3), (_COLOUR, height // 6 + 1)):
+        for colour, thickness in (("black", height // 6 + 3), (_COLOUR, height // 6 + 1)):
             for stroke in ((start, end), (middle, tip), barbs):
-                pen.line([tuple(each) for each in stroke], colour, width, "curve")
+                pen.line([tuple(each) for each in stroke], colour, thickness, "curve")
 
         text = label(name) + (f": {totals[name]}" if name in totals else "")
-        face = font(text, height)
         # Behind the arrow, and on the picture.
-        half = np.array([pen.textlength(text, face) + height, 2 * height]) / 2
+        half = np.array([width(text, height) + height, 2 * height]) / 2
         centre = np.clip(middle - inward / height * half, half, layer.size - half)
-        pen.text(tuple(centre), text, _COLOUR, face, "mm", stroke_width=2, stroke_fill="black")
+        write(pen, centre, text, height, _COLOUR, rim=2)

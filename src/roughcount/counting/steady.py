@@ -102,7 +102,7 @@ class SteadyCounter:
         model = self._closely if closer else self._once
         prediction = model.predict(self._turned(view, turns, closer))
         assert prediction is not None
-        return prediction.turned(turns)
+        return prediction.turned(turns) if turns else prediction
 
     def _turned(self, view: View, turns: int, closer: bool) -> View:
         """Upright, and at the size of a glance unless it is for a `closer` look."""

@@ -97,8 +97,13 @@ class Feed:
             self._pace.reach(frame.time)
         on_time = self._pace is None or self._pace.has_time(self.step)
         if self._lines:
-            with self._working(), self._named():
-                self._lines.see(frame, hurried=self._pace is not None and self._pace.is_hurried)
+            try:
+                with self._working(), self._named():
+                    self._lines.see(frame, self._pace is not None and self._pace.is_hurried)
+            except InputError:
+                # A camera's fault is a row, and must not make more of those than were asked for.
+                if self._pace is None or self._rows.take(frame.time):
+                    raise
         return on_time and self._rows.take(frame.time)
 
     def count(self, frame: Frame) -> Estimate:

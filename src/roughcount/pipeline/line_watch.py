@@ -13,7 +13,7 @@ from roughcount.core.count_map import CountMap
 from roughcount.core.crossings import Crossings
 from roughcount.core.estimate import Estimate
 from roughcount.core.tracks import Track
-from roughcount.counting.folder import BUNDLED_NAME, FAST_NAME
+from roughcount.counting.folder import BUNDLED_NAME, FAST_NAME, GRAPH, ModelFolder
 from roughcount.counting.model import Model
 from roughcount.counting.scale import Scale
 from roughcount.counting.steady import SteadyCounter
@@ -31,10 +31,11 @@ class LineWatch:
     def __init__(self, zones: Zones, model: Model, scale: Scale | None) -> None:
         ends = {name: line.points for name, line in zones.lines.items()}
         self._counter, self._frames = LineCounter(ends, zones.size), Sampler(INTERVAL)
-        self._zoning = Zoning(zones)
+        excluded = {name: zone for name, zone in zones.zones.items() if zone.exclude}
+        self._zoning = Zoning(Zones(size=zones.size, zones=excluded))
         # A model of the user's own may know things, or a scene, that the quick one does not.
         self._count: Callable[[Image.Image], Estimate] = SteadyCounter(model, scale).count
-        if model.folder.source in (BUNDLED_NAME, FAST_NAME):
+        if _is_shipped(model):
             self._count = _NearLines(_quick(model.device), zones).count
         self._gap: str | None = None
         self._tracks: dict[int, Track] = {}
@@ -54,7 +55,8 @@ class LineWatch:
             self._note(self._counter.update(estimate, frame.time))
 
     def miss(self, time: float, reason: str) -> None:
-        self._note(self._counter.miss(time, reason))
+        self._seen = max(self._seen, time)
+        self._note(self._counter.miss(self._seen, reason))
 
     def report(self, time: float) -> tuple[dict[str, Crossings], tuple[Track, ...]]:
         """For the row at `time`: the totals, and the tracks since the row before."""
@@ -81,6 +83,12 @@ class LineWatch:
     def _note(self, totals: dict[str, Crossings]) -> None:
         self._gap = self._gap or next(iter(totals.values())).gap
         self._tracks |= {each.number: each for each in self._counter.tracks(self._reported)}
+
+
+def _is_shipped(model: Model) -> bool:
+    """By its weights, since a cluster's workers open a copy."""
+    shipped = (ModelFolder.open(name).card for name in (BUNDLED_NAME, FAST_NAME))
+    return any(model.card.checksums[GRAPH] == card.checksums[GRAPH] for card in shipped)
 
 
 @cache

@@ -14,7 +14,7 @@ from roughcount.progress import Progress
 BACKLOG = 8.0
 """Seconds for which frames may wait, and the longest that lines may keep a count waiting."""
 _ON_TIME = 0.3
-_FAR_BEHIND, _LONG_WAIT = 3.0, 2.0
+_FAR_BEHIND, _LONG_WAIT = 3.0, 1.0
 _ROWS_JUDGED = 10
 # The rate is stated once it is this much lower than was asked, or than was last stated.
 _SLOWER = 1.3
@@ -56,7 +56,7 @@ class Pace:
     @property
     def is_hurried(self) -> bool:
         """Whether lines should do with fewer frames, before any are lost or counts wait long."""
-        return self.behind > _FAR_BEHIND or self._time - self._last_row > _LONG_WAIT * self._every
+        return self.behind > _FAR_BEHIND or self._time - self._last_row > self._every + _LONG_WAIT
 
     def has_time(self, step: float) -> bool:
         """Whether to count now, if frames come each `step` seconds."""

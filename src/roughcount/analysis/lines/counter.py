@@ -17,6 +17,8 @@ from roughcount.errors import InputError
 
 # Across a longer pause it cannot be told who went where.
 _LONGEST_STEP = 0.8
+# Frames closer than this repeat each other's errors, which the tracker would take for evidence.
+_SHORTEST_STEP = 0.09
 
 
 class LineCounter:
@@ -70,6 +72,8 @@ class LineCounter:
         if estimate.picture is None:
             raise InputError("A line needs an estimate that has its picture.")
         step = self._step_to(time)
+        if self._scene and step < _SHORTEST_STEP:
+            return self.totals
         if self._scene and self._scene.size != estimate.map.size:
             self.miss(time, "the picture changed size")
         elif self._scene and step > _LONGEST_STEP:

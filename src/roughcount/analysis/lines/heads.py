@@ -12,6 +12,8 @@ Floats = NDArray[np.float64]
 Pixels = NDArray[np.uint8]
 
 _FAINTEST = 0.2
+_USUAL_CELLS = 1.5
+"""The size of a head, for a model that does not tell it."""
 # How far one person's share of the map reaches: in heads, and at least in cells.
 _REACH, _LEAST_REACH = 0.8, 1.6
 # Where colours are taken, in heads from the head's middle: on it, and down the body.
@@ -36,7 +38,7 @@ class Heads(NamedTuple):
 def head_sizes(count_map: CountMap, sizes: NDArray[np.float32] | None) -> Floats:
     """For each cell, in pixels. No head can be placed more finely than a cell."""
     cell = np.full(count_map.shape, count_map.size[0] / count_map.shape[1])
-    return cell if sizes is None else np.maximum(cell, sizes)
+    return _USUAL_CELLS * cell if sizes is None else np.maximum(cell, sizes)
 
 
 def find_heads(count_map: CountMap, sizes: Floats, now: Pixels, before: Pixels | None) -> Heads:
