@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.bases import BLACK, BLUE, RED, guessed, scenes, table_of
-from support.commands import wait_for
+from support.commands import json_lines, wait_for
 from support.ink import save_squares, squares, write_ink_model
 from support.served import TABLE, saved, serving
 from support.videos import write_video
@@ -15,6 +15,7 @@ import roughcount
 from roughcount.counting.card import fingerprint
 from roughcount.progress import Progress
 from roughcount.project.comparison import compare
+from roughcount.project.train_process import OneBar
 
 
 def table_state(api):
@@ -193,6 +194,14 @@ def test_training_skips_a_deleted_photo_switches_and_stays_switched(tmp_path, ba
         # The model in use has seen these guesses, so its held-out counts of them are compared.
         again = trained()["comparison"]
         assert (again["photos"], again["old"]) == (15, pytest.approx(first["comparison"]["new"]))
+
+
+def test_the_training_bar_never_starts_anew(capsys):
+    bar = OneBar()
+    for stage in ("Checking photos", "Fitting on fast", "Checking photos", "Counting"):
+        list(bar.track(stage, "ab"))
+    fractions = [each["fraction"] for each in json_lines(capsys.readouterr().out)]
+    assert fractions == sorted(fractions) and fractions[2] < fractions[5] < fractions[-1] < 1
 
 
 def test_errors_on_different_photos_are_never_compared(tmp_path):

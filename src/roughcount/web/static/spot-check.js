@@ -166,7 +166,7 @@ export function spotCheckView(check) {
         steps.length > 1 ? chart({
           id: "steps", title: "The range by number of patches", points: steps, x: (step) => step.patches, xSteps: [1],
           band: [(step) => step.low, (step) => step.high], lines: [{ name: "Count, by patches counted", y: (step) => step.count }],
-        }) : h("p.hint", "The patches are a random sample. Your counts of them correct the model's, which stays hidden until the end.")),
+        }) : h("p.hint", "The patches are a random sample. Your counts of them correct the model's. What it saw in each is hidden.")),
       card("", "This spot check",
         result && check.is_current && [
           blurChoice(),
