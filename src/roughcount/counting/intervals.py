@@ -17,6 +17,7 @@ COVERAGE = 0.9
 # The conformal quantile of n errors is the ceil((n + 1) * 0.9)-th, which exists from n = 9.
 FEWEST_PHOTOS = 9
 _MOST_WIDENING = 4.0
+_MOST_DOUBT = 2.5
 _LEAVING_A_SCENE = 4
 
 
@@ -97,5 +98,23 @@ class Conformal(_Calibrated):
         return widths
 
 
-Calibration: TypeAlias = Annotated[Conformal | Quantiles, Field(discriminator="method")]
+class ByDoubt(_Calibrated):
+    """For any kind of thing, from a model whose first feature is its share of borderline marks."""
+
+    method: Literal["doubt"] = "doubt"
+    offset: PositiveFloat
+    least_doubt: NonNegativeFloat
+    width: NonNegativeFloat
+    """The half-width in log(count + offset), for each unit of doubt."""
+
+    def unfamiliarity(self, features: Floats) -> float:
+        return float(features[0])
+
+    def interval(self, prediction: Prediction) -> Interval:
+        doubt = min(self.unfamiliarity(prediction.features), _MOST_DOUBT) + self.least_doubt
+        own = Interval.in_logs(self.offset, self.width * doubt)
+        return replace(own, whole=float(prediction.map.sum()), part_power=self.part_power)
+
+
+Calibration: TypeAlias = Annotated[Conformal | Quantiles | ByDoubt, Field(discriminator="method")]
 Conformal.model_rebuild()

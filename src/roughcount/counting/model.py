@@ -22,6 +22,7 @@ from roughcount.counting.orientation import find_upright, turning_back
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.predictors import small_people
 from roughcount.counting.preprocessing import Pixels
+from roughcount.counting.resizing import is_resized
 from roughcount.counting.tiles import assemble, pieces
 from roughcount.counting.view import Framing, View, read_view
 from roughcount.counting.zoom import zoom_in
@@ -68,7 +69,10 @@ class Model:
 
     def read(self, photo: PhotoSource, scale: Framing | None = None) -> View:
         """Decode a photo, which another thread may do while the model counts."""
-        return read_view(self.card, photo, scale)
+        view = read_view(self.card, photo, scale)
+        if scale is None and is_resized(self.graph, self.card.preprocessing, view):
+            return read_view(self.card, view.source, "fit")
+        return view
 
     def predict(
         self, photo: PhotoSource | View, progress: Progress | None = None
