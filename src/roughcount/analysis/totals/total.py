@@ -1,5 +1,6 @@
 """One total for a crowd: what each picture added to it, and what it rests on."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -139,14 +140,14 @@ class Total:
         """A sentence that can be quoted."""
         if self.count is None or self.low is None or self.high is None:
             return f"No total: {len(self.groups)} groups could not be joined"
-        return self.worded(self.count, self.low, self.high)
+        return self.worded(self.count, self.low, self.high, max(x.added for x in self.parts))
 
-    def worded(self, count: float, low: float, high: float) -> str:
+    def worded(self, count: float, low: float, high: float, part: float = math.inf) -> str:
         """The headline for these figures, such as those of a spot check."""
-        what, largest = self.parts[0].estimate.what, max(part.added for part in self.parts)
+        what = self.parts[0].estimate.what
         still = all(source.stands_still for source in self.sources)
         seen = "visible at one moment" if still else "visible"
-        words = headline(count, low, high, what, seen, largest)
+        words = headline(count, low, high, what, seen, part)
         pictures = "the pictures" if len(self.parts) > 1 and not still else "the picture"
         return f"{words}; {runs_out(what, pictures)}" if self.at_the_rim else words
 
