@@ -88,10 +88,12 @@ def low_guesses(fitter: HeadFitter, truth: sets.Truth, test: sets.Truth) -> dict
     return {f"low guesses, mean of {DRAWS} draws": shared | low}
 
 
-def ranges(fitter: HeadFitter, pool: list[Example], test: list[Example], name: str = "") -> dict:
+def ranges(
+    fitter: HeadFitter, pool: list[Example], test: list[Example], name: str = "", most: int = 40
+) -> dict:
     """Draws from `pool`, with new guesses at its exact photos. Scored on the rest of `test`."""
     rows = {}
-    for number in (20, min(40, len(pool))):
+    for number in sorted({20, min(most, len(pool))}):
         draws = []
         for draw in range(DRAWS):
             random = np.random.default_rng(draw)
@@ -154,9 +156,10 @@ def measure(data: str, work: Path) -> dict[str, dict]:
         counter, cost = taught(folder, work / "fast", "--set", "base=fast")
         rows["train --set base=fast"] = cost | scores(folder, counter)[0]
         rows["refit"] = refit(fitter, pool)
+        test = test[::2]
         pool += test
         own = [[x for x in each if x.photo.path.name.startswith("1-")] for each in (pool, test)]
-        rows |= ranges(fitter, *own, "one camera, ")
+        rows |= ranges(fitter, *own, "one camera, ", most=20)
     elif data == "classroom":
         rows["untaught"] = {"base": "bundled"} | scores(folder, roughcount.load())[0]
         rows |= low_guesses(fitter, *halves)

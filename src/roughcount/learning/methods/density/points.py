@@ -68,4 +68,4 @@ def point_loss(
     if log_sizes is not None:
         loss = loss + SIZE_WEIGHT * (known * (log_sizes.float() - wanted_sizes).abs()).sum()
     # Otherwise one dense crowd would outvote a hundred rooms.
-    return loss * (counts.sum() + 8).pow(-0.35)
+    return torch.mul(loss, (counts.sum() + 8) ** -0.35)
