@@ -39,7 +39,7 @@ class Fit:
     """Of all classes together."""
     verdict: Verdict
     loss: float
-    """What the rule goes by. Of two bases, the lower wins."""
+    """Of the base's best candidate. Of two bases, the lower wins."""
 
     @property
     def trial(self) -> Trial:
@@ -98,7 +98,7 @@ def conclude(candidates: Sequence[Candidate], untaught: HeldOut | None) -> Fit:
     remarks = (_DESCRIPTIONS[first.kind].format(first.base.model.name), *verdict.remarks)
     gain = 1.0 if first.head else first.level
     verdict = replace(verdict, gain=gain, remarks=remarks)
-    return Fit(trials, held_out, verdict, float(losses[index].mean()))
+    return Fit(trials, held_out, verdict, float(losses.mean(axis=1).min()))
 
 
 def first_within_noise(losses: Doubles) -> int:
