@@ -162,7 +162,7 @@ def main() -> None:
     parser.add_argument("what", choices=["reuse", "night", "cameras"])
     parser.add_argument("vtest", type=Path)
     parser.add_argument("--number", type=int, default=4)
-    parser.add_argument("--seconds", type=int, default=45)
+    parser.add_argument("--seconds", type=int, default=30)
     asked = parser.parse_args()
     run = asked.what
     if run == "cameras":

@@ -21,7 +21,7 @@ from roughcount.counting.tiles import predict_view
 from roughcount.counting.view import Framing, View
 
 # Closer looks are left out while they move the count by fewer people than this.
-_WORTH_A_LOOK = 0.5
+_WORTH_A_LOOK = 1.0
 # That is tested again after so many counts, or when the crowd has grown by this much.
 _COUNTS_SETTLED = 60
 _GROWTH, _MORE_PEOPLE = 1.5, 3.0
