@@ -1,6 +1,7 @@
 """Counting from examples, on the sixteen kinds of thing in $ROUGHCOUNT_DATA/things.
 
     python benchmarks/things.py            # accuracy and ranges, into things.csv
+    python benchmarks/things.py --sizes    # things whose size changes across the photo
     python benchmarks/things.py --speed
 
 The constants of learning/things were chosen on every other kind in alphabetical order, from the
@@ -16,18 +17,20 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
+from PIL import Image
 
 from roughcount.counting.model import Model
-from roughcount.learning.things import predictor as shipped
 from roughcount.learning.things.exemplars import Exemplar
 from roughcount.learning.things.pairing import paired
-from roughcount.learning.things.predictor import ExemplarPredictor
+from roughcount.learning.things.predictor import RANGE, ExemplarPredictor
 
 REACH = 0.6
 DRAWS = 4
 """The given boxes, and then boxes of that size on other things drawn at random."""
 CORRECTED_DRAWS = 2
+TILTED = ("Beer", "CellSml", "Logs", "Parasol", "Pills", "Wall")
 
 
 def kinds():
@@ -48,14 +51,13 @@ def trials(model, photo, truth, given):
     def scored(name, exemplars):
         estimate = predictor.predict(exemplars)
         right, found = paired(estimate.points, truth, REACH * width)
-        half_width = math.log1p(estimate.interval.more)
         row = {
             "kind": photo.stem,
             "trial": name,
             "truth": len(truth),
             "count": round(estimate.count),
             "f1": round(2 * right.sum() / (len(right) + len(found)), 3),
-            "doubt": round(half_width / shipped.WIDTH - shipped.LEAST_DOUBT, 4),
+            "doubt": round(estimate.unfamiliarity, 4),
         }
         wrong = [Exemplar(*each, like=False) for each in estimate.points[~right]]
         return row, wrong + [Exemplar(*each) for each in truth[~found]]
@@ -74,6 +76,38 @@ def trials(model, photo, truth, given):
                 yield row | {"trial": f"{corrections} corrections", "draw": draw}
 
 
+def tilted(photo, truth):
+    """As if seen at a slant, so that things at the left are over twice as large as at the right.
+
+    Returns the picture, and the points with the enlargement at each.
+    """
+    pixels = np.array(Image.open(photo).convert("RGB"))
+    height, width, _ = pixels.shape
+    corners = np.float32([(0, 0), (0, height), (width, 0), (width, height)])
+    slanted = corners + np.float32([(0, 0), (0, 0), (0, 0.22 * height), (0, -0.22 * height)])
+    matrix = cv2.getPerspectiveTransform(corners, slanted)
+    places = np.column_stack([truth, np.ones(len(truth))]) @ matrix.T
+    enlargement = np.sqrt(np.linalg.det(matrix) / places[:, 2] ** 3)
+    picture = cv2.warpPerspective(pixels, matrix, (width, height), borderValue=(128, 128, 128))
+    return picture, places[:, :2] / places[:, 2:], enlargement
+
+
+def sizes(model):
+    print("| Kind | Largest to smallest | Error | F1 |")
+    for photo, truth, given in kinds():
+        if photo.stem in TILTED:
+            picture, truth, enlargement = tilted(photo, truth)
+            widths = given[0].width * enlargement
+            chosen = np.argsort(widths)[np.array([1, 3, 5]) * len(widths) // 6]
+            boxes = [Exemplar(*truth[x] - widths[x] / 2, widths[x], widths[x]) for x in chosen]
+            marks = ExemplarPredictor(model, picture).predict(boxes).points
+            f1 = (
+                2 * paired(marks, truth, REACH * widths.mean())[0].sum() / (len(marks) + len(truth))
+            )
+            error, ratio = len(marks) / len(truth) - 1, widths.max() / widths.min()
+            print(f"| {photo.stem} | {ratio:.1f} | {error:+.0%} | {f1:.2f} |")
+
+
 def width_for(rows):
     """The conformal quantile. Rows of one kind err together, so the kinds are what is counted."""
     level = 0.9 * (1 + 1 / len({row["kind"] for row in rows}))
@@ -81,8 +115,8 @@ def width_for(rows):
 
 
 def needed_width(row):
-    error = math.log((row["count"] + shipped.OFFSET) / (row["truth"] + shipped.OFFSET))
-    return abs(error) / (row["doubt"] + shipped.LEAST_DOUBT)
+    error = math.log((row["count"] + RANGE.offset) / (row["truth"] + RANGE.offset))
+    return abs(error) / (row["doubt"] + RANGE.least_doubt)
 
 
 def report(rows):
@@ -100,15 +134,13 @@ def report(rows):
             own = [row for row in rows if row["trial"] == trial and holds(row)]
             errors = [abs(row["count"] / row["truth"] - 1) for row in own]
             inside = [needed_width(row) <= widths[row["kind"]] for row in own]
-            halves = [
-                math.sinh(widths[x["kind"]] * (x["doubt"] + shipped.LEAST_DOUBT)) for x in own
-            ]
+            halves = [math.sinh(widths[x["kind"]] * (x["doubt"] + RANGE.least_doubt)) for x in own]
             print(
                 f"| {trial} | {group} | {np.median(errors):.1%} | {np.mean(errors):.1%} "
                 f"| {np.mean([row['f1'] for row in own]):.3f} | {np.mean(inside):.0%} "
                 f"| {np.median(halves):.0%} |"
             )
-    print(f"WIDTH from all kinds is {width_for(rows):.2f}, and {shipped.WIDTH} is shipped.")
+    print(f"The width from all kinds is {width_for(rows):.2f}, and {RANGE.width} is shipped.")
 
 
 def speed(model):
@@ -133,9 +165,12 @@ def speed(model):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--speed", action="store_true")
+    parser.add_argument("--sizes", action="store_true")
     options, model = parser.parse_args(), Model.open()
     if options.speed:
         return speed(model)
+    if options.sizes:
+        return sizes(model)
     rows = [row for kind in kinds() for row in trials(model, *kind)]
     with Path(__file__).with_suffix(".csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, rows[0], lineterminator="\n")

@@ -30,7 +30,8 @@ _GROUND_SHARE, _BARE = 0.2, 0.05
 # A second, wider bell follows each thing's own box, and so tells large things from small.
 _BODY = 0.4
 _MIXING_RIDGE = 0.1
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.12, 0.5
+_THRESHOLDS = np.linspace(0.12, 0.5, 77)
+_MOST_BOOST = 3.0
 _NOISE = 0.1
 _CLEARLY_BETTER = 0.85
 _SAME_THING = 0.6
@@ -68,11 +69,14 @@ def fit_dense(
         contexts.append(surround(_held_out(scores, own)[None])[0][0])
     mixtures = _fit_mixtures(contexts, cell_folds, [x[..., : len(sizes)] for x in targets])
 
-    peaks, mixing = head.find_peaks(np.column_stack([sizes, sizes])), head.mix(np.hstack(mixtures))
-    found = []
-    for context, own in zip(contexts, cell_folds, strict=True):
-        heats = mixing(context[None])[0].reshape(len(mixtures), -1, *own.shape)
-        found.append([each[0] for each in peaks(_held_out(heats, own)[None])])
+    mixing = head.mix(np.hstack(mixtures))
+    heats = [
+        _held_out(mixing(context[None])[0].reshape(len(mixtures), -1, *own.shape), own)
+        for context, own in zip(contexts, cell_folds, strict=True)
+    ]
+    boosts = _boosts(sheets, heats)
+    peaks = head.find_peaks(np.column_stack([sizes, sizes]))
+    found = [[x[0] for x in peaks(each[None] * boosts[:, None, None])] for each in heats]
     truth = _truth(sheets, len(folds), len(sizes))
     parts = [each.parts.repeat(head.FINER, 0).repeat(head.FINER, 1) for each in sheets]
     thresholds, gains, counts = zip(
@@ -80,11 +84,13 @@ def fit_dense(
         strict=True,
     )
 
-    features = np.zeros((len(folds), means.shape[1]), np.float32)
-    for each, mean in zip(sheets, means, strict=True):
-        features[np.unique(each.parts[each.parts != UNKNOWN])] = mean
+    counting = head.count(thresholds, gains)
+    features = np.zeros((len(folds), 1 + means.shape[1]), np.float32)
+    for each, maps, mean in zip(sheets, found, means, strict=True):
+        own_parts = np.unique(each.parts[each.parts != UNKNOWN])
+        features[own_parts] = counting(*(x[None] for x in maps), mean[None, None, None])[1]
     whole = describe + compare + head.score(coefficients[-1], "scores") + surround
-    whole += head.mix(mixtures[-1]) + peaks + head.count(thresholds, gains)
+    whole += head.mix(mixtures[-1] * boosts) + peaks + counting
     f1 = _f1(sheets, [heights for heights, _ in found], parts, _SAME_THING * usual)
     return DenseFit(whole, np.transpose(counts), truth, features, f1)
 
@@ -145,6 +151,16 @@ def _held_out(maps: Floats, folds: NDArray[np.intp]) -> Floats:
     return np.take_along_axis(maps, folds[None, None], axis=0)[0]
 
 
+def _boosts(sheets: Sequence[MarkedSheet], heats: Sequence[Floats]) -> Floats:
+    """A rare class has low bells, and without a boost would lose every place to a common one."""
+    sums = np.zeros((2, len(heats[0])))
+    for each, heat in zip(sheets, heats, strict=True):
+        for mark in each.known_marks:
+            sums[:, mark.layer] += heat[mark.layer][mark.cell(heat.shape[1:])], 1
+    usual = (sums[0] / sums[1].clip(min=1)).clip(min=1e-3)
+    return np.asarray((usual.max() / usual).clip(max=_MOST_BOOST**2) ** 0.5, np.float32)
+
+
 def _truth(sheets: Sequence[MarkedSheet], parts: int, layers: int) -> NDArray[np.float64]:
     truth = np.zeros((parts, layers))
     for each in sheets:
@@ -159,22 +175,25 @@ def _readout(
     layer: int,
     truth: NDArray[np.float64],
 ) -> tuple[float, float, NDArray[np.float64]]:
-    """A class's threshold and gain for `head.count`, which give its true total, and its counts."""
+    """A class's threshold and gain for `head.count`, which count without bias, and its counts."""
     part = np.concatenate([each[each != UNKNOWN] for each in parts])
     heights, heat = (
         np.concatenate([x[layer][own != UNKNOWN] for x, own in zip(maps, parts, strict=True)])
         for maps in zip(*found, strict=True)
     )
     wanted = int(truth.sum())
-    threshold = float(np.mean(-np.sort(-heights)[max(wanted - 1, 0) :][:2]))
-    threshold = min(max(threshold, _LOWEST_THRESHOLD), _HIGHEST_THRESHOLD)
-    by_peaks = np.bincount(part, heights > threshold, len(truth))
+    peak = heights > _THRESHOLDS[0]
+    tried = np.array([np.bincount(part[peak], heights[peak] > x, len(truth)) for x in _THRESHOLDS])
+    # In Poisson deviations, so that one crowded photo does not set the threshold for all.
+    biases = np.abs((tried - truth) @ (truth + 2) ** -0.5)
+    unbiased = np.flatnonzero(biases <= biases.min() + 1e-9)
+    threshold, by_peaks = (each[unbiased[len(unbiased) // 2]] for each in (_THRESHOLDS, tried))
     mass = np.bincount(part, (heat - _NOISE).clip(min=0), len(truth))
     gain = wanted / mass.sum() if mass.any() else 0.0
     errors = [math.fsum(np.abs(each - truth)) for each in (by_peaks, gain * mass)]
     if gain and wanted >= len(truth) and errors[1] < _CLEARLY_BETTER * errors[0]:
         return _NOISE, gain, gain * mass
-    return threshold, 0.0, by_peaks.astype(np.float64)
+    return float(threshold), 0.0, by_peaks.astype(np.float64)
 
 
 def _f1(
@@ -186,7 +205,7 @@ def _f1(
     """Of as many of the highest peaks as there are things."""
     highest = [x.max(axis=0) * (own != UNKNOWN) for x, own in zip(heights, parts, strict=True)]
     things = sum(len(each.known_marks) for each in sheets)
-    least = max(np.sort(np.concatenate(highest, axis=None))[-things:][0], _LOWEST_THRESHOLD)
+    least = max(np.sort(np.concatenate(highest, axis=None))[-things:][0], _THRESHOLDS[0])
     right = marks = 0
     for each, own in zip(sheets, highest, strict=True):
         peaks = (np.argwhere(own >= least)[:, ::-1] + 0.5) / head.FINER

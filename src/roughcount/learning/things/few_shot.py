@@ -20,6 +20,9 @@ from roughcount.learning.things.regression import (
 )
 from roughcount.learning.things.stage import Stage
 
+SAME_THING = 0.4
+"""A peak within this share of a thing's size is that thing's."""
+
 _CENTRES = 256
 _MOST_CELLS = 4000
 # How far a mark's word holds, as a share of its size and in cells at least.
@@ -28,40 +31,33 @@ _UNLIKE_RIM, _LEAST_UNLIKE_RIM = 0.3, 0.8
 # So many of the surer finds become exemplars too, with this weight.
 _ADOPTED, _SURER, _ADOPTED_WEIGHT = 24, 0.3, 0.1
 _FIRST_THRESHOLD, _LOWEST_THRESHOLD = 0.25, 0.08
-_DOUBTFUL = 1.5
 
 
-def fit_few(sheets: Sequence[Described], extents: NDArray[np.float64]) -> tuple[Stage, float]:
-    """The head from `compare` on, and its doubt: how many peaks are borderline, for each thing.
-
-    `extents` is the width and height of each class's things, in cells.
-    """
-    random, layers = np.random.default_rng(0), range(len(extents))
+def fit_few(sheets: Sequence[Described], extents: NDArray[np.float64]) -> Stage:
+    """The head from `compare` on. `extents` is each class's width and height, in cells."""
     tolerance = colour_tolerance([each for sheet in sheets for each in sheet.marks_colours()])
     peaks = head.find_peaks(extents)
 
-    def fitted(cells: Cells) -> tuple[Stage, list[Floats], list[float]]:
+    def fitted(cells: Cells, seen: Sequence[Described]) -> tuple[Stage, list[Floats], list[float]]:
         compare, (coefficients,) = regress([cells], tolerance, _CENTRES)
         stage = compare + head.score(coefficients) + peaks
-        heights = [stage(each.looks[None], each.colours[None])[0][0] for each in sheets]
-        return stage, heights, [_threshold(_of_layer(heights, layer)) for layer in layers]
+        heights = [_unseen(stage(x.looks[None], x.colours[None])[0][0], x.marks) for x in seen]
+        by_class = (np.concatenate([x[x > 0] for x in own]) for own in zip(*heights, strict=True))
+        return stage, heights, [*map(_threshold, by_class)]
 
     shown = Cells.joined([_cells(each, extents) for each in sheets])
-    shown = shown.only(random.permutation(len(shown.weights))[:_MOST_CELLS])
-    _, heights, thresholds = fitted(shown)
+    shown = shown.only(np.random.default_rng(0).permutation(len(shown.weights))[:_MOST_CELLS])
+    _, heights, thresholds = fitted(shown, sheets)
     # A few exemplars show few of the ways in which things vary. What they find shows more.
-    adopted = Cells.joined(
-        [
-            _cells(replace(sheet, marks=marks), extents)
-            for sheet, own in zip(sheets, heights, strict=True)
-            for marks in [_surer(own, thresholds, extents, _ADOPTED // len(sheets) + 1)]
-        ]
-    )
+    found = [
+        replace(sheet, marks=_surer(own, thresholds, extents, _ADOPTED // len(sheets) + 1))
+        for sheet, own in zip(sheets, heights, strict=True)
+    ]
+    adopted = Cells.joined([_cells(each, extents) for each in found])
     adopted = replace(adopted, weights=_ADOPTED_WEIGHT * adopted.weights)
-    stage, heights, thresholds = fitted(Cells.joined([shown, adopted]))
-    ratios = np.concatenate([_of_layer(heights, layer) / thresholds[layer] for layer in layers])
-    borderline = (ratios > 1 / _DOUBTFUL) & (ratios < _DOUBTFUL)
-    return stage + head.count(thresholds), float(borderline.sum() / max(1, (ratios > 1).sum()))
+    both = [replace(x, marks=[*x.marks, *y.marks]) for x, y in zip(sheets, found, strict=True)]
+    stage, _, thresholds = fitted(Cells.joined([shown, adopted]), both)
+    return stage + head.count(thresholds)
 
 
 def _cells(sheet: Described, extents: NDArray[np.float64]) -> Cells:
@@ -81,8 +77,13 @@ def _cells(sheet: Described, extents: NDArray[np.float64]) -> Cells:
     return Cells(sheet.looks[known], sheet.colours[known], targets.clip(max=1), weights)
 
 
-def _of_layer(heights: Sequence[Floats], layer: int) -> Floats:
-    return np.concatenate([each[layer][each[layer] > 0] for each in heights])
+def _unseen(heights: Floats, marks: Sequence[Mark]) -> Floats:
+    """Without the peaks that were fitted, which are higher than those of new things will be."""
+    for mark in marks:
+        finer = Mark._make([*(head.FINER * each for each in mark[:4]), mark.layer])
+        block, far = distances(heights.shape[1:], finer, SAME_THING)
+        heights[:, *block] *= far > SAME_THING
+    return heights
 
 
 def _threshold(heights: Floats) -> float:
@@ -96,11 +97,11 @@ def _threshold(heights: Floats) -> float:
 def _surer(
     heights: Floats, thresholds: Sequence[float], extents: NDArray[np.float64], most: int
 ) -> list[Mark]:
-    """Evenly through the higher peaks of each class."""
+    """Evenly through the higher peaks of each class. At least as many are left to judge by."""
     marks = []
     for layer, (own, threshold) in enumerate(zip(heights, thresholds, strict=True)):
         places = np.argwhere(own > threshold)
         places = places[np.argsort(own[*places.T])][int(_SURER * len(places)) :]
-        for y, x in (places[:: len(places) // most + 1] + 0.5) / head.FINER:
+        for y, x in (places[1 :: max(2, len(places) // most + 1)] + 0.5) / head.FINER:
             marks.append(Mark(x, y, extents[layer, 0], extents[layer, 1], layer))
     return marks

@@ -20,6 +20,8 @@ FINER = 2
 # Brightness, red against green and yellow against blue, in about the units of CIELAB.
 _OPPONENTS = np.array([[0.12, 0.24, 0.04], [0.38, -0.38, 0], [0.225, 0.225, -0.45]])
 _SHARPNESS = 2.0
+# A peak within this factor of its threshold might as well have fallen on the other side.
+_BORDERLINE = 1.5
 # As shares of a thing's size.
 _COLOUR_BLUR = 0.3
 _SURROUNDINGS = (0.2, 0.4, 0.8)
@@ -174,6 +176,8 @@ def count(thresholds: Sequence[float], gains: Sequence[float] | None = None) -> 
 
     Things that overlap have no peaks of their own, so a class may have a gain instead. Its map is
     then that times the heat above the threshold.
+
+    The first of the `features` is the doubt: how many peaks are borderline, for each thing.
     """
     gain = np.reshape(gains or np.zeros(len(thresholds)), (-1, 1, 1))
     return Stage.of(
@@ -185,12 +189,27 @@ def count(thresholds: Sequence[float], gains: Sequence[float] | None = None) -> 
         excess = Relu(above)
         mass = Mul(excess, gains)
         map = Add(things, mass)
-        features = ReduceMean<keepdims = 0>(joined, picture_axes)
+        ratios = Div(heights, thresholds)
+        logs = Log(ratios)
+        margins = Abs(logs)
+        is_close = Less(margins, close)
+        borderline = Where(is_close, one, zero)
+        doubtful = ReduceSum<keepdims = 0>(borderline, map_axes)
+        total = ReduceSum<keepdims = 0>(map, map_axes)
+        more = Add(total, one)
+        share = Div(doubtful, more)
+        doubt = Unsqueeze(share, last_axis)
+        scene = ReduceMean<keepdims = 0>(joined, picture_axes)
+        features = Concat<axis = 1>(doubt, scene)
         """,
         thresholds=np.reshape(thresholds, (-1, 1, 1)),
         of_peaks=(gain == 0).astype(float),
         gains=gain,
+        close=math.log(_BORDERLINE),
+        map_axes=[1, 2, 3],
         picture_axes=[1, 2],
+        last_axis=[-1],
+        one=1.0,
         zero=0.0,
     )
 

@@ -41,9 +41,10 @@ class MarkedPhoto:
         return self.example.photo.path
 
     def covers(self, places: NDArray[np.float64]) -> NDArray[np.bool_]:
-        boxes = np.array(self.regions)
-        offsets = places[:, None, :2] - boxes[:, :2]
-        return np.asarray(((offsets >= 0) & (offsets <= boxes[:, 2:])).all(axis=2).any(axis=1))
+        inside, (x, y) = np.zeros(len(places), dtype=bool), places[:, :2].T
+        for left, top, width, height in self.regions:
+            inside |= (left <= x) & (x <= left + width) & (top <= y) & (y <= top + height)
+        return inside
 
     @cached_property
     def gaps(self) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from roughcount.core.estimate import Estimate
 from roughcount.core.labels import Region
 from roughcount.counting.card import Card, TrainingRun, Validation
 from roughcount.counting.folder import GRAPH
-from roughcount.counting.intervals import Conformal
+from roughcount.counting.intervals import ByDoubt
 from roughcount.counting.model import Model
 from roughcount.counting.prediction import Prediction
 from roughcount.counting.preprocessing import Preprocessing
@@ -22,7 +22,7 @@ from roughcount.errors import InputError
 from roughcount.inputs.photos import PhotoSource, open_photo, photo_size, rereadable
 from roughcount.learning.things import head
 from roughcount.learning.things.exemplars import Exemplar, extents_by_class
-from roughcount.learning.things.few_shot import fit_few
+from roughcount.learning.things.few_shot import SAME_THING, fit_few
 from roughcount.learning.things.model import METHOD, FittedModel, encoder_of
 from roughcount.learning.things.regression import NOTHING, Described, Mark, distances
 from roughcount.learning.things.sheets import (
@@ -35,13 +35,8 @@ from roughcount.learning.things.sheets import (
 from roughcount.learning.things.stage import Stage
 from roughcount.progress import Progress
 
-# The half-width of the range in log(count + OFFSET) is WIDTH * (doubt + LEAST_DOUBT).
-# benchmarks/things.py calibrates WIDTH on sixteen kinds of thing.
-OFFSET, LEAST_DOUBT, WIDTH = 5.0, 0.05, 0.8
-_KINDS = 16
-_PART_POWER = 0.7
-# A mark within this share of a thing's size is that thing's.
-_SAME_THING = 0.4
+RANGE = ByDoubt(photos=16, offset=5, least_doubt=0.05, width=0.8, part_power=0.7)
+"""benchmarks/things.py calibrates its width on sixteen kinds of thing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +75,9 @@ class ExemplarPredictor:
             replace(own, marks=_marks(sheet, exemplars, extents))
             for sheet, own in zip(encoded.sheets, encoded.described, strict=True)
         ]
-        rest, doubt = fit_few(described, np.array([*extents.values()]) / encoded.sheets[0].cell)
+        rest = fit_few(described, np.array([*extents.values()]) / encoded.sheets[0].cell)
         names = [name for name in extents if name]
-        card = self._card(encoded.preprocessing, names, doubt, sum(x.like for x in exemplars))
+        card = self._card(encoded.preprocessing, names, sum(x.like for x in exemplars))
         return FittedModel.of(self._base, encoded.describe + rest, card, encoded.tiles)
 
     def predict(self, exemplars: Sequence[Exemplar], progress: Progress | None = None) -> Estimate:
@@ -120,18 +115,8 @@ class ExemplarPredictor:
         return self._encoded
 
     def _card(
-        self,
-        preprocessing: Preprocessing,
-        names: Sequence[str] = (),
-        doubt: float = 0.0,
-        points: int = 0,
+        self, preprocessing: Preprocessing, names: Sequence[str] = (), points: int = 0
     ) -> Card:
-        own = Conformal(
-            photos=_KINDS,
-            offset=OFFSET,
-            half_width=WIDTH * (doubt + LEAST_DOUBT),
-            part_power=_PART_POWER,
-        )
         run = TrainingRun(
             method=METHOD,
             tables=(),
@@ -151,10 +136,10 @@ class ExemplarPredictor:
             method=METHOD,
             licence=self._base.card.licence,
             subject=names[0] if len(names) == 1 else "things",
-            classes=dict.fromkeys(names if len(names) > 1 else (), own),
+            classes=dict.fromkeys(names if len(names) > 1 else (), RANGE),
             preprocessing=preprocessing,
-            range=own,
-            settings={"base": self._base.name, "doubt": doubt},
+            range=RANGE,
+            settings={"base": self._base.name},
             checksums={},
             history=(run,),
         )
@@ -197,7 +182,7 @@ def _obeying(
     cell = np.divide(prediction.map.size, prediction.map.shape[::-1])
     places = [np.divide(each.centre, cell) for each in exemplars]
     for each, (x, y) in zip(exemplars, places, strict=True):
-        width, height = np.maximum(_SAME_THING * _extent(each, extents) / cell, 1)
+        width, height = np.maximum(SAME_THING * _extent(each, extents) / cell, 1)
         block, far = distances(layers.shape[1:], Mark(x, y, width, height, NOTHING), reach=1)
         layers[:, *block] *= far > 1
     for each, place in zip(exemplars, places, strict=True):

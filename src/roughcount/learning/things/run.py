@@ -134,7 +134,7 @@ def _counted(model: FittedModel, example: Example) -> tuple[NDArray[np.float64],
     """The count in each of a photo's labelled regions, and the photo's features."""
     if prediction := model.predict(model.read(example.photo.path, "keep")):
         return prediction.map.region_counts(example.total.regions), prediction.features
-    return np.zeros(1), np.zeros_like(model.head.weights["mean"])
+    return np.zeros(1), np.zeros(1 + len(model.head.weights["mean"]))
 
 
 def _errs_less(
