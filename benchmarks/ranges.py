@@ -1,9 +1,9 @@
-"""Fits a shipped model's range on the field benchmark's choice halves, or checks the method.
+"""Fits a model's range on the field benchmark's validation split, or checks the method.
 
-    python -m benchmarks.ranges fit FOLDER    # writes the range into the folder's card
+    python -m benchmarks.ranges fit MODEL     # writes the range into the model's card
     python -m benchmarks.ranges check MODEL   # writes ranges.csv
 
-The check leaves one whole set out of the fit at a time, and scores that set's final half.
+The check leaves one whole set out of the fit at a time, and scores that set's test split.
 """
 
 import sys
@@ -11,83 +11,40 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.field import by_set, range_scores, record, rounded, sights, zones
+from benchmarks.field import by_set, predictions, range_scores, record, rounded
 from benchmarks.field_sets import cases
-from benchmarks.margins import Trial, fit_range
-from roughcount.analysis.scores import Errors
 from roughcount.core.estimate import Estimate
-from roughcount.counting.card import Validation
 from roughcount.counting.folder import CARD
 from roughcount.counting.model import Model
-from roughcount.counting.ranges import COVERAGE, Calibration
+from roughcount.learning.quantiles import Sample, fit_quantiles
 
 RESULTS = Path(__file__).with_name("ranges.csv")
-_PART_POWERS = np.linspace(1, 0.3, 15).round(2)
 
 
-def least_coverage(model: Model) -> float:
-    """Of any one set. Holding 90% of its worst sets would widen all `fast`'s ranges by half."""
-    return 0.84 if model.name == "fast" else COVERAGE
-
-
-def trials(model: Model, half: str) -> list[Trial]:
-    seen = zip(sights(model, cases(half)), cases(half), strict=True)
-    return [Trial(sight, case.count, case.set, case.origin) for sight, case in seen]
-
-
-def with_zones(model: Model, calibration: Calibration) -> Calibration:
-    """The narrowest ranges for zones that hold nine in ten of every set's tile counts."""
-    tiled = [
-        [
-            (sight, zones(case, sight.map))
-            for sight, case in zip(sights(model, chosen), chosen, strict=True)
-        ]
-        for chosen in by_set("choice").values()
-        if any(case.heads for case in chosen)
-    ]
-
-    def coverage(candidate: Calibration, photos: list[tuple]) -> float:
-        estimates = [(Estimate(s.map, candidate.spread(s)), pairs) for s, pairs in photos]
-        ranges = [(*each.part_range(n), true) for each, pairs in estimates for n, true in pairs]
-        return np.mean([low <= true <= high for low, high, true in ranges])
-
-    for power in _PART_POWERS:
-        candidate = calibration.model_copy(update={"part_power": float(power)})
-        if min(coverage(candidate, photos) for photos in tiled) >= COVERAGE:
-            break
-    return candidate
+def samples(model: Model, split: str) -> list[Sample]:
+    """An altered copy belongs to the scene that it comes from."""
+    pairs = zip(predictions(model, cases(split)), cases(split), strict=True)
+    return [Sample(prediction, case.count, case.origin) for prediction, case in pairs]
 
 
 def fit(model: Model) -> None:
-    chosen = trials(model, "choice")
-    calibration = with_zones(model, fit_range(chosen, least_coverage(model)))
-    calibration = calibration.model_copy(
-        update={"turn_weights": model.card.calibration.turn_weights}
-    )
-    truth = np.array([each.truth for each in chosen])
-    errors = Errors.between([each.sight.map.sum() for each in chosen], truth)
-    constant = float(np.abs(truth - np.median(truth)).mean())
-    *earlier, last = model.card.history
-    last = last.model_copy(update={"validation": Validation(**vars(errors), constant_mae=constant)})
-    card = model.card.model_copy(update={"calibration": calibration, "history": (*earlier, last)})
+    card = model.card.derive(range=fit_quantiles(samples(model, "validation")))
     (model.folder.path / CARD).write_text(card.model_dump_json(indent=1) + "\n")
-    print(calibration.margins, calibration.part_power)
+    print(card.range.fewer, card.range.more, sep="\n")
 
 
 def check(model: Model) -> None:
-    chosen, final = trials(model, "choice"), trials(model, "final")
+    validation, test = samples(model, "validation"), samples(model, "test")
     left_out = {
-        origin: fit_range([each for each in chosen if each.origin != origin], least_coverage(model))
-        for origin in dict.fromkeys(each.origin for each in final)
+        scene: fit_quantiles([each for each in validation if each.scene != scene])
+        for scene in dict.fromkeys(each.scene for each in test)
     }
+    estimates = [Estimate(x.prediction.map, left_out[x.scene].interval(x.prediction)) for x in test]
     rows = []
-    for name in (*by_set("final"), "all"):
-        inside = [each for each in final if name in (each.set, "all")]
-        estimates = [Estimate(t.sight.map, left_out[t.origin].spread(t.sight)) for t in inside]
-        scores = range_scores(estimates, np.array([each.truth for each in inside]))
-        rows.append(
-            rounded({"model": model.name, "left_out": name, "photos": len(inside)} | scores)
-        )
+    for name in (*by_set("test"), "all"):
+        own = [index for index, case in enumerate(cases("test")) if name in (case.set, "all")]
+        scores = range_scores([estimates[x] for x in own], np.array([test[x].truth for x in own]))
+        rows.append(rounded({"model": model.name, "left_out": name, "photos": len(own)} | scores))
         print(*rows[-1].values(), sep="\t")
     record(RESULTS, list(rows[0]), rows)
 

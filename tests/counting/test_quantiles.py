@@ -20,7 +20,7 @@ def scenes(random, number, photos):
 
 def test_the_range_holds_on_new_scenes_and_is_wide_only_where_the_doubt_is():
     random = np.random.default_rng(0)
-    fitted = fit_quantiles(list(scenes(random, 12, 30)))
+    fitted = fit_quantiles(list(scenes(random, 40, 4)))
     inside, highs = [], {3: [], 40: []}
     for each in scenes(random, 200, 4):
         low, high = fitted.interval(each.prediction).range(count := each.prediction.map.sum())

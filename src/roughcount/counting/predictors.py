@@ -27,11 +27,16 @@ class Predictor(NamedTuple):
 
 def small_people(prediction: Prediction, head: float = _SMALL_HEAD) -> Floats:
     """The part of the map whose people are hardly large enough to see."""
+    return prediction.map.cells * _smallness(prediction, head)
+
+
+def _smallness(prediction: Prediction, head: float = _SMALL_HEAD) -> Floats:
+    """For each cell, from 0 to 1: whether a head there would be under `head` pixels."""
     if prediction.sizes is None or prediction.seen_sizes is None:
         return np.zeros_like(prediction.map.cells)
     # Enlarging a photo adds no detail.
     sizes = np.minimum(prediction.sizes, prediction.seen_sizes)
-    return np.asarray(prediction.map.cells / (1 + (sizes / head) ** 4), np.float32)
+    return np.asarray(1 / (1 + (sizes / head) ** 4), np.float32)
 
 
 def predictors(prediction: Prediction, unfamiliarity: float) -> dict[str, Predictor]:
@@ -47,5 +52,7 @@ def predictors(prediction: Prediction, unfamiliarity: float) -> dict[str, Predic
         # Far traces that add up to no whole person, and heat with no gap between two people.
         "faint": Predictor(small_people(prediction, _FAR_HEAD) * (1 - nearby.clip(max=1)), 0.5),
         "merged": Predictor(np.pad(np.minimum(lower[:, 1:], lower[:, :-1]), (0, 1))),
+        # Small people, in a picture of which much is so far away that others would not show.
+        "distant": Predictor(small_people(prediction) * _smallness(prediction).mean() ** 2, 0.5),
         "unfamiliar": Predictor(cells * max(unfamiliarity - 1, 0.0)),
     }

@@ -21,8 +21,10 @@ from roughcount.counting.predictors import predictors
 Doubles: TypeAlias = NDArray[np.float64]
 
 _EACH_SIDE = (1 + COVERAGE) / 2
-# A new camera may be a little off however clear its people look.
-_LEAST = {"always": 0.3, "count": 0.06}
+# A new camera may be a little off however clear its people look. Most scenes are counted low, so
+# the data say little of the other side, where labels leave out people who are half hidden.
+_LEAST_FEWER = {"always": 0.3, "count": 0.03, "root": 0.4}
+_LEAST_MORE = {"always": 0.3, "count": 0.06}
 # As the zones of the field benchmark's validation split call for.
 _PART_POWER = 0.75
 
@@ -37,7 +39,7 @@ class Sample:
 
 
 def fit_quantiles(samples: Sequence[Sample]) -> Quantiles:
-    """From two or more scenes, each of which counts the same however many photos it has."""
+    """Each scene counts the same, however many photos it has."""
     familiarity = Familiarity.fit(np.array([each.prediction.features for each in samples]))
     rows = [
         predictors(each.prediction, familiarity.unfamiliarity(each.prediction.features))
@@ -48,35 +50,27 @@ def fit_quantiles(samples: Sequence[Sample]) -> Quantiles:
     counts = table[:, names.index("count")]
     errors = np.array([each.truth for each in samples]) - counts
     _, scenes, photos = np.unique([x.scene for x in samples], False, True, True)
-    least = np.array([_LEAST.get(name, 0.0) for name in names])
-    fewer, more = (
-        dict(zip(names, _side(table, side, counts, scenes, 1 / photos[scenes], least), strict=True))
-        for side in (-errors, errors)
-    )
+    weights = 1 / photos[scenes]
+    # An error counts against the size of its crowd.
+    costs = weights / (counts + 3) ** 0.8
+    misses = np.array([-errors, errors])
+    least = np.array([[side.get(x, 0.0) for x in names] for side in (_LEAST_FEWER, _LEAST_MORE)])
+
+    def sides(rows: NDArray[np.bool_]) -> Doubles:
+        pairs = zip(misses, least, strict=True)
+        return np.array([_quantile(table[rows], x[rows], costs[rows], y) for x, y in pairs])
+
+    # By what factor the range would have had to grow, had the photo's scene been left out.
+    needed = np.empty(len(table))
+    for own in (scenes == scene for scene in np.unique(scenes)):
+        fitted = sides(own if own.all() else ~own)
+        needed[own] = (misses[:, own] / (fitted @ table[own].T)).max(axis=0)
+    factor = np.quantile(needed, COVERAGE, method="inverted_cdf", weights=weights)
+    fitted = (max(factor, 1) * sides(np.ones(len(table), bool))).round(4)
+    fewer, more = (dict(zip(names, side, strict=True)) for side in fitted.tolist())
     return Quantiles(
         photos=len(samples), familiarity=familiarity, part_power=_PART_POWER, fewer=fewer, more=more
     )
-
-
-def _side(
-    table: Doubles,
-    errors: Doubles,
-    counts: Doubles,
-    scenes: NDArray[np.intp],
-    weights: Doubles,
-    least: Doubles,
-) -> list[float]:
-    """The weight of each predictor, such that `errors` seldom pass their sum."""
-    # An error counts against the size of its crowd.
-    costs = weights / (counts + 3) ** 0.8
-    needed = np.empty(len(table))
-    for scene in np.unique(scenes):
-        own = scenes == scene
-        others = ~own if scenes.any() else own
-        fitted = _quantile(table[others], errors[others], costs[others], least)
-        needed[own] = errors[own] / (table[own] @ fitted)
-    factor = np.quantile(needed, _EACH_SIDE, method="inverted_cdf", weights=weights)
-    return [round(float(x), 4) for x in max(factor, 1) * _quantile(table, errors, costs, least)]
 
 
 def _quantile(table: Doubles, errors: Doubles, costs: Doubles, least: Doubles) -> Doubles:
