@@ -24,7 +24,8 @@ from roughcount.inputs.label_writer import write_labels
 from roughcount.inputs.photos import photo_size
 from roughcount.learning.things.pairing import paired
 
-SEAL_TILES = {"train": 40, "valid": 80}
+SEAL_TILES = {"train": 40, "valid": 80, "test": 136}
+"""Evenly through each split, by name. The test split has 408 with a box."""
 
 
 def seals(split):
@@ -33,7 +34,7 @@ def seals(split):
     for name, *box, kind, _ in csv.reader(lines(folder / "annotations_final.csv")):
         boxes[folder / name].append((kind, point_of(*map(float, box))))
     paths = sorted(boxes)
-    chosen = np.linspace(0, len(paths) - 1, SEAL_TILES.get(split, len(paths)), dtype=int)
+    chosen = np.linspace(0, len(paths) - 1, SEAL_TILES[split], dtype=int)
     return {paths[index]: boxes[paths[index]] for index in chosen}
 
 

@@ -117,7 +117,8 @@ def _fit_scores(
     thinning = min(1.0, _MOST_CELLS / sum(each.sum() for each in shares))
     cells, dealt, colours = [], [], []
     for each, folds, own, share in zip(sheets, cell_folds, targets, shares, strict=True):
-        sheet = Described(*(x[0] for x in describe(*each.sheet.inputs())), each.marks)
+        looks, tints = describe(*each.sheet.inputs())
+        sheet = Described(looks[0], tints[0], each.marks)
         kept = random.random(share.shape) < thinning * share
         weights = (1 / share[kept]).astype(np.float32)
         cells.append(Cells(sheet.looks[kept], sheet.colours[kept], own[kept], weights))
@@ -148,7 +149,7 @@ def _number(cell_folds: Sequence[NDArray[np.intp]]) -> int:
 
 def _held_out(maps: Floats, folds: NDArray[np.intp]) -> Floats:
     """Of each fit's `maps`, for each cell that of the fit without it. The last fit has seen all."""
-    return np.take_along_axis(maps, folds[None, None], axis=0)[0]
+    return np.asarray(np.take_along_axis(maps, folds[None, None], axis=0)[0])
 
 
 def _boosts(sheets: Sequence[MarkedSheet], heats: Sequence[Floats]) -> Floats:
@@ -192,7 +193,7 @@ def _readout(
     gain = wanted / mass.sum() if mass.any() else 0.0
     errors = [math.fsum(np.abs(each - truth)) for each in (by_peaks, gain * mass)]
     if gain and wanted >= len(truth) and errors[1] < _CLEARLY_BETTER * errors[0]:
-        return _NOISE, gain, gain * mass
+        return _NOISE, gain, np.asarray(gain * mass, np.float64)
     return float(threshold), 0.0, by_peaks.astype(np.float64)
 
 
