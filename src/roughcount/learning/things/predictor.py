@@ -35,7 +35,7 @@ from roughcount.learning.things.sheets import (
 from roughcount.learning.things.stage import Stage
 from roughcount.progress import Progress
 
-RANGE = ByDoubt(photos=16, offset=5, least_doubt=0.05, width=0.8, part_power=0.7)
+RANGE = ByDoubt(photos=16, offset=5, least_doubt=0.05, width=0.96, part_power=0.7)
 """benchmarks/things.py calibrates its width on sixteen kinds of thing."""
 
 
