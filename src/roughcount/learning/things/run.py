@@ -32,6 +32,8 @@ _LARGEST_PROBED = 50e6
 # By the F1 of the untaught model's marks: they are people, or they may be.
 _PEOPLE, _PERHAPS_PEOPLE = 0.7, 0.3
 _MOST_COMPARED = 40
+# Thresholds were set on the held-out counts, which flatters them a little.
+_CLEARLY_LESS = 0.9
 
 
 def teach_from_points(request: Request, progress: Progress) -> TrainingResult:
@@ -144,7 +146,7 @@ def _errs_less(
     own, other = (
         sum(abs(x[each.photo.path] - each.total.count) for each in both) for x in (counts, rival)
     )
-    return own < other
+    return own < _CLEARLY_LESS * other
 
 
 def _write(request: Request, fit: PointFit, model: FittedModel, verdict: Verdict) -> TrainingResult:
