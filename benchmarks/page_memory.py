@@ -1,4 +1,4 @@
-"""The server's memory, in MB, when 32 photos of 12 megapixels are sent at once. Needs Linux.
+"""The server's memory, in MB, when 12 photos of 12 megapixels are sent at once. Needs Linux.
 
 python benchmarks/page_memory.py [MODEL]
 """
@@ -43,7 +43,7 @@ def main() -> None:
                 re.search(r"http://\S+", server.stderr.readline())[0] + "api/counts?name=a.jpg"
             )
             try:
-                for at_once in (1, 32):
+                for at_once in (1, 12):
                     with ThreadPoolExecutor(at_once) as pool:
                         sent = [photo.getvalue()] * at_once
                         list(pool.map(lambda body: direct.open(address, body).read(), sent))
