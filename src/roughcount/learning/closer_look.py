@@ -67,15 +67,11 @@ def look_closer(
     return best
 
 
-def too_small(prediction: Prediction) -> float:
-    """How many of its people one pass can hardly see. Without sizes, it may be all of them."""
-    cells, sizes = prediction.map.cells, prediction.seen_sizes
-    return float(cells.sum() if sizes is None else cells[sizes < _SMALL_HEAD].sum())
-
-
 def has_small_heads(prediction: Prediction) -> bool:
-    """Whether zoom might count otherwise, as it also may where nobody is seen."""
-    return too_small(prediction) >= _FEWEST_PEOPLE or prediction.map.sum() < 1
+    """Whether zoom might count otherwise, as it also may without sizes or where nobody is seen."""
+    cells, sizes = prediction.map.cells, prediction.seen_sizes
+    small = cells if sizes is None else cells[sizes < _SMALL_HEAD]
+    return bool(small.sum() >= _FEWEST_PEOPLE or cells.sum() < 1)
 
 
 def is_reduced(preprocessing: Preprocessing, size: Size) -> bool:

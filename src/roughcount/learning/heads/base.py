@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,13 +16,12 @@ from roughcount.counting.orientation import looks_turned
 from roughcount.counting.prediction import Floats, Prediction
 from roughcount.errors import TrainingError
 from roughcount.learning.cache import FeatureCache
-from roughcount.learning.closer_look import has_small_heads, is_reduced, too_small
+from roughcount.learning.closer_look import has_small_heads, is_reduced
 from roughcount.learning.split import Example
 
 _CLUSTERS = 192
 # The rest start at cells that these leave far away, or in which the base counts someone.
 _RANDOM_CLUSTERS = 48
-_MOST_TOO_SMALL = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +96,6 @@ class Base:
         """Whether a model of one pass might zoom into this photo."""
         reduced = self.one_pass.zooms and is_reduced(self.one_pass, example.photo.size)
         return reduced and has_small_heads(self.encode(example, upright=True).prediction)
-
-    def one_pass_does(self, examples: Sequence[Example]) -> bool:
-        """Whether the first pass can stand for the base's own count of these photos."""
-        firsts = [self.encode(each, upright=True).prediction for each in examples]
-        small = sum(map(too_small, firsts)) > _MOST_TOO_SMALL * sum(x.map.sum() for x in firsts)
-        glances = self.model.card.preprocessing.glance
-        return not ((glances and small) or any(map(self.may_zoom, examples)))
 
     def count(self, example: Example) -> Floats:
         """The map that the base itself gives, with all its policies but before its gain."""

@@ -119,8 +119,9 @@ class HeadFitter:
         if not knows_them(untaught.held_out, levelled.held_out):
             return conclude(heads(Kind.NEW), untaught.held_out)
         taught = heads(Kind.MULTIPLIER, Kind.NEW)
-        one_pass = base.one_pass_does(split.everything)
-        stage = f"Looking closer with {base.model.name}"
+        # A glance counts about as well as the second look does, but cannot stand for zoom.
+        one_pass = not any(map(base.may_zoom, split.everything))
+        stage = f"Zooming in with {base.model.name}"
         if not (one_pass or self._run(stage, base.count, split.everything)):
             return conclude(taught, untaught.held_out)
         untaught, levelled = try_base(base, split, one_pass=one_pass)
