@@ -15,7 +15,7 @@ BACKLOG = 8.0
 """Seconds for which frames may wait, and the longest that lines may keep a count waiting."""
 _ON_TIME = 0.3
 _FAR_BEHIND, _LONG_WAIT = 3.0, 1.0
-_ROWS_JUDGED = 10
+_ROWS_JUDGED = 5
 # The rate is stated once it is this much lower than was asked, or than was last stated.
 _SLOWER = 1.3
 
