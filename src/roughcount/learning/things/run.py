@@ -24,6 +24,7 @@ from roughcount.learning.things.marked import MarkedPhoto, marked_photos
 from roughcount.learning.things.model import METHOD, FittedModel, write_graph
 from roughcount.learning.things.pairing import paired
 from roughcount.learning.things.points import PointFit, fit_points
+from roughcount.learning.things.predictor import RANGE
 from roughcount.learning.workspace import Workspace
 from roughcount.progress import Progress
 
@@ -111,11 +112,13 @@ def _judge(fit: PointFit, model: FittedModel, request: Request, progress: Progre
             f"{left_out:,} photos were not used: they lack points for some class, or were more "
             "than it needed or had time for."
         )
-    if len(set(paths)) < len(paths):
-        remarks.append("With so few photos, the error and range are those of parts of them.")
     ranges = [calibrate(x, y, features) for x, y in zip(counts.T, truth.T, strict=True)]
     total, labels = counts.sum(axis=1), truth.sum(axis=1)
     calibration = calibrate(total.tolist(), labels.tolist(), features)
+    if len(set(paths)) < len(paths):
+        remarks.append("With so few photos, the error is that of blocks of them.")
+        # Blocks of one photo say little about the next, so it is no surer than a few examples.
+        calibration, *ranges = (each.derive(at_least=RANGE) for each in (calibration, *ranges))
     if validation := request.validation:
         counted = [_counted(model, x) for x in progress.track("Validating", validation)]
         total = np.array([own.sum() for own, _ in counted])
