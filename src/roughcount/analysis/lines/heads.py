@@ -38,7 +38,7 @@ class Heads(NamedTuple):
 def head_sizes(count_map: CountMap, sizes: NDArray[np.float32] | None) -> Floats:
     """For each cell, in pixels. No head can be placed more finely than a cell."""
     cell = np.full(count_map.shape, count_map.size[0] / count_map.shape[1])
-    return _USUAL_CELLS * cell if sizes is None else np.maximum(cell, sizes)
+    return np.asarray(_USUAL_CELLS * cell if sizes is None else np.maximum(cell, sizes))
 
 
 def find_heads(count_map: CountMap, sizes: Floats, now: Pixels, before: Pixels | None) -> Heads:
