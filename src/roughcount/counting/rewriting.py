@@ -26,7 +26,7 @@ def cut(model: onnx.ModelProto, parts: Iterable[tuple[list[str], list[str]]]) ->
 def to_float(model: onnx.ModelProto) -> None:
     """Turn each dynamically quantised product back into a plain one, with the same weights.
 
-    ONNX Runtime's CUDA provider has no kernel for them, and would quietly run them on the CPU.
+    ONNX Runtime's CUDA kernel takes no unsigned input, so they would quietly run on the CPU.
     """
     graph = model.graph
     weights = {each.name: each for each in graph.initializer}
