@@ -1,9 +1,9 @@
 """Measures `roughcount total` on pictures cut from known photos, and writes totals.csv.
 
-    python benchmarks/totals.py SHANGHAITECH [--model MODEL]
+    python benchmarks/totals.py SHANGHAITECH [--model MODEL] [--photos N]
     python benchmarks/totals.py SHANGHAITECH --speed [--model MODEL]
 
-Ten photos of Part A's training split are each shot three times, and filmed once: half by a
+Twenty photos of Part A's training split are each shot three times, and filmed once: half by a
 pan that doubles back, and half by a drone. The pictures are turned, zoomed, tilted and exposed
 differently, and in shots the people shift a little. Together they cover the photo.
 
@@ -31,7 +31,7 @@ from roughcount.analysis.totals.homography import inside, project
 from roughcount.analysis.totals.registration import Features, find_features, register, working_size
 
 HERE = Path(__file__).resolve().parent
-PHOTOS = 10
+PHOTOS = 20
 SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
 
@@ -233,5 +233,5 @@ if __name__ == "__main__":
         write_rows(HERE / "totals_speed.csv", speed(given.data, given.model))
     else:
         found = accuracy(given.data, given.model, given.seed, given.photos)
-        if (given.seed, given.photos) == (0, PHOTOS):
+        if given.seed == 0:
             write_rows(HERE / "totals.csv", found)

@@ -78,7 +78,3 @@ def _has(file: str, letter: str) -> bool:
         face = FT2Font(file)
         return face.scalable and face.get_char_index(ord(letter)) > 0
     return False
-
-
-def font(text: str, height: int) -> ImageFont.FreeTypeFont:
-    return _loaded(_dejavu(), height)

@@ -31,6 +31,8 @@ from roughcount.pipeline.shots import Shot, Shots
 from roughcount.pipeline.sources import find_items
 from roughcount.progress import Progress
 
+_ONE_VIEW = 1.05
+
 
 def total(
     paths: PathLike | Iterable[PathLike],
@@ -134,11 +136,11 @@ def _placed(
 def _pipeline(model: Model, settings: Settings, layout: Layout) -> Pipeline:
     """A model enlarges small photos. A piece is enlarged only as much as the whole would be.
 
-    A taught model keeps its own scale instead.
+    That leaves too few pixels to spare for a glance. A taught model keeps its own scale instead.
     """
-    if not model.card.scale:
-        least = math.ceil(model.card.preprocessing.min_pixels / best_view.span(layout))
-        model = model.with_preprocessing(min_pixels=least)
+    if not model.card.scale and (span := best_view.span(layout)) > _ONE_VIEW:
+        least = math.ceil(model.card.preprocessing.min_pixels / span)
+        model = model.with_preprocessing(min_pixels=least, glance=None)
     return Pipeline(model, settings)
 
 
