@@ -34,7 +34,8 @@ COLUMNS = [
     "heads_counted",
     "all_counted",
 ]
-SETS = ("part_a", "part_b", "classrooms", "beaches")
+# With how many seeds each photo is checked.
+SETS = {"part_a": 10, "part_b": 3, "classrooms": 10, "beaches": 10}
 
 
 def densest_people_erased(cells: np.ndarray) -> np.ndarray:
@@ -92,25 +93,27 @@ def scores(surveys: list[list[tuple[Estimate, list]]], seeds: int) -> dict[str, 
     }
 
 
-def rows(split: str, seeds: int) -> Iterator[dict]:
-    for name, (source, kept) in MAPS.items():
+def rows(split: str, maps: list[str], sets: list[str]) -> Iterator[dict]:
+    for name in maps:
+        source, kept = MAPS[name]
         model = Model.open(source)
-        for set_name in SETS:
-            cases = by_set(split)[set_name]
+        for set_name in sets:
+            cases, seeds = by_set(split)[set_name], SETS[set_name]
             estimates = [model.estimate(each) for each in predictions(model, cases)]
             spoilt = [replace(x, map=x.map.weighted(kept(x.map.cells))) for x in estimates]
             photos = list(zip(spoilt, [case.heads for case in cases], strict=True))
             yield {"map": name, "set": set_name} | scores([[each] for each in photos], seeds)
             if name == "bundled":
-                yield {"map": "bundled, as one list", "set": set_name} | scores([photos], 6 * seeds)
+                yield {"map": "bundled, as one list", "set": set_name} | scores([photos], 60)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=SPLITS, default="test")
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--maps", nargs="+", choices=MAPS, default=list(MAPS))
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     options = parser.parse_args()
-    for row in map(rounded, rows(options.split, options.seeds)):
+    for row in map(rounded, rows(options.split, options.maps, options.sets)):
         print(*(f"{name}={value}" for name, value in row.items()), flush=True)
         if options.split == "test":
             record(RESULTS, COLUMNS, [row])
