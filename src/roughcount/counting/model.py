@@ -87,9 +87,11 @@ class Model:
         elif view.seen is not None:
             name = Path(view.source).name if isinstance(view.source, str | os.PathLike) else None
             track = partial((progress or Progress()).track, f"Counting {name or 'the picture'}")
+            # The scale is settled, and at a glance the smallest people would not show.
+            exact = self.with_preprocessing(glance=None)
             with view.picture() as picture:
                 prediction = predict_in_windows(
-                    self._in_window, self.card.preprocessing, picture, view.seen, track
+                    exact._in_window, self.card.preprocessing, picture, view.seen, track
                 )
         return prediction and without_uncovered(prediction.over(view.size), view.covered)
 
