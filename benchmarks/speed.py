@@ -3,8 +3,9 @@
     python benchmarks/speed.py FOLDER [MODEL...]
 
 FOLDER holds at least 100 JPEG photos of 1024 x 768. Each MODEL is a further model folder to time.
-Every contender is a process of its own. The slow ones count three photos, and their time for 100
-is that of the first answer plus 99 at the pace of the others.
+Every contender is a process of its own. The other networks count three photos, and `bundled`, whose
+work depends on the photo, twenty. Their time for 100 is that of the first answer plus 99 at the
+pace of the others.
 """
 
 import csv
@@ -19,7 +20,7 @@ import rivals
 from measuring import COMMAND, hardware, peak_megabytes
 
 HERE = Path(__file__).resolve().parent
-PHOTOS, FEW_PHOTOS = 100, 3
+PHOTOS, SOME_PHOTOS, FEW_PHOTOS = 100, 20, 3
 
 
 def contenders(photos: list[Path], models: list[str], scratch: str) -> Iterator[tuple]:
@@ -30,7 +31,7 @@ def contenders(photos: list[Path], models: list[str], scratch: str) -> Iterator[
         subprocess.run([*command, graph], check=True, capture_output=True)
         yield name, "ONNX Runtime", [*command, graph, *photos[:FEW_PHOTOS]]
     for model in ("bundled", "fast", *models):
-        chosen = photos if model == "fast" else photos[:FEW_PHOTOS]
+        chosen = photos if model == "fast" else photos[:SOME_PHOTOS]
         command = [*COMMAND, "count", "--format=jsonl", "--model", model, *chosen]
         yield Path(model).name, "roughcount", command
 

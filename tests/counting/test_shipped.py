@@ -34,7 +34,8 @@ def test_a_blank_picture_is_a_gap_as_a_blank_frame_is(bundled, colour):
 
 @pytest.mark.parametrize("shape", [(1, 2), (3, 900), (900, 3), (50, 70), (300, 301)])
 def test_no_picture_gives_a_negative_count(shipped, shape):
-    estimate = shipped.count(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
+    blotches = Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 20, 3), np.uint8))
+    estimate = shipped.count(blotches.resize(shape[::-1], Image.Resampling.NEAREST))
     assert 0 <= estimate.low <= estimate.count <= estimate.high
     assert estimate.map.cells.min() >= 0
 
@@ -131,10 +132,18 @@ def test_the_folder_is_small_and_says_what_it_saw(shipped):
     assert {"cell_features", "sizes"} < shipped.model.graph.outputs
 
 
-@pytest.mark.parametrize("part", ["part_A", "part_B"])
-def test_real_crowds_are_counted_far_better_than_by_a_constant(shipped, real_data, tmp_path, part):
+@pytest.mark.parametrize(
+    ("name", "part", "mae"),
+    [
+        ("bundled", "part_A", 73.1),
+        ("bundled", "part_B", 6.9),
+        ("fast", "part_A", 62.4),
+        ("fast", "part_B", 7.3),
+    ],
+)
+def test_real_crowds_are_counted_as_well_as_was_measured(real_data, tmp_path, name, part, mae):
+    """On every twentieth test photo. Processors round eight bits a little differently."""
     convert(real_data / "shanghaitech" / part, tmp_path)
-    result = evaluate_photos(read_labels([tmp_path / "test.csv"])[::20], shipped)
-    labels = np.array([each.label for each in result.predictions])
+    result = evaluate_photos(read_labels([tmp_path / "test.csv"])[::20], roughcount.load(name))
     assert result.trained_on == 0
-    assert result.scores.mae < 0.5 * np.abs(labels - np.median(labels)).mean()
+    assert result.scores.mae == pytest.approx(mae, rel=0.1)

@@ -12,8 +12,8 @@ from support.learners import TINY_CNN, TINY_VIT, batch_of, start_learner
 
 from roughcount.core.count_map import CountMap
 from roughcount.inputs.label_table import read_labels
-from roughcount.learning.data.teacher import apportion
 from roughcount.learning.data.targets import Targets
+from roughcount.learning.data.teacher import apportion
 from roughcount.learning.methods.density.loss import count_loss, disagreement
 from roughcount.learning.split import deal_folds, hold_out, survey
 from roughcount.progress import Progress

@@ -121,7 +121,7 @@ def test_equation_5_alone_answers_only_what_was_a_label(tiles, tmp_path, decodin
 def test_window_noise_makes_the_whole_window_rough(tiles, tmp_path):
     learner = start_learner("progrocc", tiles, tmp_path, TINY | {"window_noise": 0.2})
     guesses = np.array([each.guesses for each in batch_of(learner) if each.guesses[1]])
-    assert ((1.05 < guesses[:, 1] / guesses[:, 0]) & (guesses[:, 1] / guesses[:, 0] <= 1.5)).all()
+    assert ((guesses[:, 1] / guesses[:, 0] > 1.05) & (guesses[:, 1] / guesses[:, 0] <= 1.5)).all()
 
 
 def test_equations_1_and_5_on_two_tiles():

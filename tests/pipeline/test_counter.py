@@ -41,8 +41,8 @@ def test_rows_carry_the_running_totals_of_lines(ink, ink_model, tmp_path):
     video = write_video(tmp_path / "a.mp4", pictures)
     lines = {"size": SIZE, "lines": {"door": {"points": [[100, 96], [220, 96]]}}}
     first, last = ink.stream(video, zones=lines, every=60)
-    assert first.lines["door"] == (0, 0)
-    assert last.lines["door"] == pytest.approx((1, 0), abs=0.3)
+    assert first.lines["door"][:2] == (0, 0)
+    assert last.lines["door"][:2] == pytest.approx((1, 0), abs=0.3)
     (zones := tmp_path / "zones.json").write_text(json.dumps(lines))
     result = run("count", video, "--model", ink_model, "--zones", zones, "--format=csv")
     *_, row = csv.DictReader(result.stdout.splitlines())

@@ -138,8 +138,12 @@ def test_a_table_with_classes_teaches_each_of_them(teach, tmp_path):
     random, photos = np.random.default_rng(0), []
     for index in range(24):
         numbers = random.integers(5, 60, 2)
-        scene(random, *zip(numbers, (RED, BLUE), strict=True)).save(path := tmp_path / f"{index}.png")
-        guesses = zip(("red", "blue"), (numbers * random.uniform(0.85, 1.15, 2)).round(), strict=True)
+        scene(random, *zip(numbers, (RED, BLUE), strict=True)).save(
+            path := tmp_path / f"{index}.png"
+        )
+        guesses = zip(
+            ("red", "blue"), (numbers * random.uniform(0.85, 1.15, 2)).round(), strict=True
+        )
         # One photo has no guess at its blue squares, which must not be read as none.
         labels = [Label(n, n, class_name=name) for name, n in guesses][: 2 if index else 1]
         photos.append(labelled(path, *labels))
