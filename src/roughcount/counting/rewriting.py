@@ -19,6 +19,8 @@ def parse(content: bytes, path: Path) -> onnx.ModelProto:
 
 def cut(model: onnx.ModelProto, parts: Iterable[tuple[list[str], list[str]]]) -> Iterator[bytes]:
     """The graph between each pair of inputs and outputs."""
+    # Older releases of onnx look for the ends of a part only among the inner values.
+    model.graph.value_info.extend(model.graph.output)
     extractor = onnx.utils.Extractor(model)
     return (extractor.extract_model(*ends).SerializeToString() for ends in parts)
 
