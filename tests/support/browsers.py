@@ -68,7 +68,12 @@ class Tab:
         return self.until(read, selector, test=match)
 
     def place(self, selector, x=0.5, y=0.5):
-        return self.until(_PLACE, selector, float(x), float(y))
+        """Once it has stopped moving, as it may while the page fills in."""
+        before = None
+        while (now := self.until(_PLACE, selector, float(x), float(y))) != before:
+            before = now
+            time.sleep(0.03)
+        return now
 
     def click(self, selector, x=0.5, y=0.5, times=1):
         self._press(*[self.place(selector, x, y)] * 2, times)
@@ -77,7 +82,8 @@ class Tab:
         self._press(self.place(selector, *start), self.place(selector, *end), 1)
 
     def fill(self, selector, text):
-        self.click(selector)
+        focused = "(selector) => document.activeElement.matches(selector)"
+        wait_for(lambda: self.click(selector) or self.js(focused, selector))
         self.js("() => document.activeElement.select()")
         self.keys(*text, "Enter")
 

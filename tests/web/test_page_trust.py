@@ -133,6 +133,7 @@ def test_counts_outlive_a_switch_of_model_and_a_line_s_new_name(serve, visit, fo
     for name in ("roughcount-model-1", "ink"):
         tab.choose("#model", name)
         wait_for(lambda name=name: server.api.csv()[0]["model"] == name)
+    tab.shows(".tag", "gate · 0 in, 0 out")
     tab.fill(".shape .name", "door")
     tab.shows(".tag", "door · 0 in, 0 out")
     assert server.api.file("clip.mp4")["run"] == run
