@@ -23,7 +23,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from benchmarks.field_sets import SPLITS, WORK, Case, cases
 from roughcount.analysis.scores import Errors
-from roughcount.core.count_map import region_sums
+from roughcount.core.count_map import sum_over
 from roughcount.core.estimate import Estimate
 from roughcount.counting.folder import GRAPH
 from roughcount.counting.model import Model
@@ -72,13 +72,11 @@ def zones_inside(estimate: Estimate, heads: list) -> list[bool]:
     for across in _ZONES_ACROSS:
         truth = np.histogram2d(y, x, across, [(0, 1), (0, 1)])[0]
         for (row, column), true in np.ndenumerate(truth):
-            count, low, high = estimate.part(partial(_sum_over, (column, row, 1, 1), across))
+            count, low, high = estimate.part(
+                partial(sum_over, (column, row, 1, 1), (across, across))
+            )
             inside += [low <= true <= high] if max(count, true) >= 0.5 else []
     return inside
-
-
-def _sum_over(zone: tuple, across: int, grid: np.ndarray) -> float:
-    return float(region_sums(grid, zone, (across, across))[0])
 
 
 def matched(points: np.ndarray, boxes: np.ndarray) -> int:

@@ -114,3 +114,12 @@ class Server:
 
     def stop(self):
         self._running.close()
+
+
+LEFT = box(0, 0, 16, 192)
+TOP_OUT = {"poster": box(0, 0, 320, 72, exclude=True)}
+THREE = [[5, 5], [8, 100], [200, 100]]
+
+
+def counts(api):
+    return {name: each["peak"] and each["peak"]["count"] for name, each in api.listed().items()}

@@ -50,6 +50,11 @@ def region_sums(
     return ((rows @ maps) * columns).sum(-1)
 
 
+def sum_over(regions: ArrayLike, size: tuple[float, float], grid: NDArray[Any]) -> float:
+    """What one `grid` counts in all the regions together."""
+    return float(region_sums(grid, regions, size).sum())
+
+
 @dataclass(frozen=True, eq=False)
 class CountMap:
     """`layers` (classes, rows, columns; float32; at least 0) cover a photo of `size`.

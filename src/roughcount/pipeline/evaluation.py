@@ -4,14 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from roughcount.analysis.scores import Evaluation, Scored
-from roughcount.core.count_map import region_sums
+from roughcount.core.count_map import sum_over
 from roughcount.core.estimate import Estimate
-from roughcount.core.labels import LabelledPhoto, Region, class_names
+from roughcount.core.labels import LabelledPhoto, class_names
 from roughcount.counting.card import fingerprint
 from roughcount.counting.folder import ModelSource
 from roughcount.counting.scale import Scale
@@ -112,10 +109,6 @@ def _scored(photo: LabelledPhoto, parts: Sequence[Estimate], trained_on: bool) -
     total = photo.total()
     if not total.regions:
         return None
-    measure = partial(_sum_over, total.regions, photo.size)
+    measure = partial(sum_over, total.regions, photo.size)
     count, low, high = map(sum, zip(*(each.part(measure) for each in parts), strict=True))
     return Scored(photo.path, total.count, count, low, high, trained_on)
-
-
-def _sum_over(regions: Sequence[Region], size: tuple[int, int], grid: NDArray[Any]) -> float:
-    return float(region_sums(grid, regions, size).sum())

@@ -94,11 +94,6 @@ class LabelEditor:
             if is_whole and is_meant and (exact if is_exact else guesses):
                 del self.rows[number]
 
-    def remove_label(self, photo: Path, label: Label) -> None:
-        """Remove the row that `put` would replace with `label`."""
-        for number in self._alike(photo, label)[-1:]:
-            del self.rows[number]
-
     def remove_photo(self, photo: Path) -> None:
         for number in self._rows(photo):
             del self.rows[number]
