@@ -106,7 +106,7 @@ def _like_the_papers() -> list[Run]:
         *(rough(f"table-3-{x}", x, own_loss, first.name) for x in (10, 15, 20, 30, 40, 50)),
         rough("default", 5, follows=first.name),
         Run("papers-progrocc-grid", "a", "224", f"{PROGROCC} --epochs 12"),
-        Run("papers-sr2-dino", "a", "384", f"{SR2} {DINO} --epochs 10"),
+        Run("papers-sr2-dino", "a", "384", f"{SR2} {DINO} --epochs 1"),
         Run("papers-density", "a", "guess", f"{CLIP} --set views=[0.7,0.5,1.2]"),
     ]
 

@@ -91,6 +91,19 @@ def test_apportioning_keeps_the_label_and_the_maps_proportions():
     assert (tiles.low[left].sum(), tiles.high[left].sum()) == pytest.approx((50, 60))
 
 
+def test_each_large_tile_keeps_its_own_label_when_it_is_apportioned():
+    regions = np.array([(x, y, 30 if x == 50 else 50, 20.0) for x in (0, 50) for y in (0, 20)])
+    labels = np.array([10.0, 0, 70, 30])
+    count_map = CountMap(np.random.default_rng(0).random((5, 10), np.float32), (80, 40))
+    tiles = apportion(count_map, Targets(regions, labels, 2 * labels, (80, 40), tiles=True))
+    assert len(tiles) == 1600 and tiles.fills_bounds
+    for (x, y, width, height), label in zip(regions, labels, strict=True):
+        centres = tiles.regions[:, :2] + tiles.regions[:, 2:] / 2 - (x, y)
+        own = ((centres > 0) & (centres < (width, height))).all(axis=1)
+        shares = count_map.region_counts(tiles.regions[own])
+        assert tiles.high[own] == pytest.approx(2 * label * shares / shares.sum(), rel=1e-4)
+
+
 def slope(count, targets):
     sums = torch.tensor([count] * len(targets), requires_grad=True)
     count_loss(sums, targets, typical=100).backward()

@@ -16,7 +16,7 @@ from roughcount.learning.bias_correction import set_aside
 from roughcount.learning.budget import Budget
 from roughcount.learning.closer_look import look_closer
 from roughcount.learning.context import Context, new_accelerator
-from roughcount.learning.data.teacher import lacks_tiles
+from roughcount.learning.data.teacher import lacks_tiles, needs_map
 from roughcount.learning.held_out import Verdict
 from roughcount.learning.learner import Learner
 from roughcount.learning.loop import fit
@@ -115,7 +115,7 @@ def _attempt(context: Context, method: Method, settings: BaseModel) -> Attempt |
 
 
 def _teacher(context: Context, settings: BaseModel) -> ModelFolder | None:
-    """The user's teacher. Guesses that need tiles get a `density` model of themselves."""
+    """The user's teacher. Labels that need finer tiles get a `density` model of themselves."""
     tiled, named = isinstance(settings, TileSettings), getattr(settings, "teacher", None)
     if tiled and context.unlabelled:
         raise TrainingError("Only density learns from unlabelled photos.")
@@ -125,7 +125,9 @@ def _teacher(context: Context, settings: BaseModel) -> ModelFolder | None:
         return None
     training, _ = context.split()
     guessed = {each.fingerprint for each in training if lacks_tiles(each)}
-    if tiled and not guessed:
+    if isinstance(settings, TileSettings) and not any(
+        needs_map(each, settings.share_tiles) for each in training
+    ):
         return None
     if named:
         teacher = ModelFolder.open(named)
@@ -139,7 +141,7 @@ def _teacher(context: Context, settings: BaseModel) -> ModelFolder | None:
     assert isinstance(settings, TileSettings)
     folder = context.workspace.path / "teacher"
     if not (folder / CARD).exists():
-        context.progress.note("Training a density model to share the guesses out over tiles.")
+        context.progress.note("Training a density model to share the labels out over small tiles.")
         context.restore_clock()
         context.save_clock()
         request = Request(

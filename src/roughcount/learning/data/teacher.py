@@ -13,20 +13,33 @@ from roughcount.learning.data.targets import Targets
 from roughcount.learning.split import Example
 
 _GRID = 40
+# Tiles are too large to join into windows if fewer than this many fit along the photo.
+_FINE_TILES = 10
 _POINTS_TILE = 32
 
 
 def apportion(count_map: CountMap, targets: Targets) -> Targets:
-    """Share the largest region's label out over a grid on it, in the proportions of the map."""
-    index = int(targets.regions[:, 2:].prod(axis=1).argmax())
-    x, y, width, height = targets.regions[index]
-    rows, columns = np.indices((_GRID, _GRID)).reshape(2, -1) / _GRID
-    sides = np.full_like(rows, 1 / _GRID)
-    regions = np.stack([x + columns * width, y + rows * height, sides * width, sides * height], 1)
-    shares = count_map.region_counts(regions) + 1e-9
-    shares /= shares.sum()
-    low, high = shares * targets.low[index], shares * targets.high[index]
+    """Share each tile's label, or else the largest region's, over a grid as the map does."""
+    if not targets.tiles:
+        targets = targets.only(targets.regions[:, 2:].prod(axis=1).argmax(keepdims=True))
+    left, top, right, bottom = targets.bounds
+    parts = []
+    for region, low, high in zip(targets.regions, targets.low, targets.high, strict=True):
+        grid = np.maximum(1, np.rint(_GRID * region[2:] / (right - left, bottom - top))).astype(int)
+        places, sides = np.indices(grid[::-1]).reshape(2, -1).T[:, ::-1], region[2:] / grid
+        regions = np.hstack([region[:2] + places * sides, np.tile(sides, (len(places), 1))])
+        shares = count_map.region_counts(regions) + 1e-9
+        parts.append((regions, low * shares / shares.sum(), high * shares / shares.sum()))
+    regions, low, high = map(np.concatenate, zip(*parts, strict=True))
     return Targets(regions, low, high, targets.size, tiles=True)
+
+
+def needs_map(example: Example, large_tiles: bool) -> bool:
+    """Whether a teacher shares its labels out: a guess, and perhaps a grid of `large_tiles`."""
+    targets = Targets.marked(example.photo)
+    if targets.tiles and large_tiles and targets.fills_bounds:
+        return bool(np.median(targets.regions[:, 2:].max(axis=1)) * _FINE_TILES > max(targets.size))
+    return lacks_tiles(example)
 
 
 def lacks_tiles(example: Example) -> bool:
@@ -34,15 +47,19 @@ def lacks_tiles(example: Example) -> bool:
     return not targets.tiles and targets.points is None
 
 
-def tile_targets(context: Context, examples: list[Example]) -> list[Targets]:
-    """Each photo's labels as tiles. A guess is shared out over them if there is a teacher."""
+def tile_targets(
+    context: Context, examples: list[Example], large_tiles: bool = False
+) -> list[Targets]:
+    """Each photo's labels as tiles. If there is a teacher, coarser labels are shared out."""
     targets = []
     for example in examples:
         marked = Targets.marked(example.photo)
         pointed = marked.points is not None and len(marked.points)
         targets.append(marked.binned(_POINTS_TILE) if pointed else Targets.spanning(example.photo))
     guessed = [
-        index for index, each in enumerate(examples) if context.teacher and lacks_tiles(each)
+        index
+        for index, each in enumerate(examples)
+        if context.teacher and needs_map(each, large_tiles)
     ]
     maps = _maps(context, [examples[index] for index in guessed])
     for index, (count_map, _) in zip(guessed, maps, strict=True):

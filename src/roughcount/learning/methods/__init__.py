@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 
 
 class TileSettings(BaseModel):
-    """Of a method that learns from tiles. Photo guesses reach it through a teacher's maps."""
+    """Of a method that learns from tiles. Coarser labels reach it through a teacher's maps."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     teacher: str | None = None
     teacher_backbone: str = "convnext_atto.d2_in1k"
+    share_tiles: bool = True
     augment: bool = True
     clip_gradients: bool = True
 

@@ -47,7 +47,7 @@ class ProgRoCCLearner(Learner):
         self._settings, self.clips_gradients = settings, settings.clip_gradients
         self.network = _build(context, settings)
         training, held_out = context.split()
-        targets = tile_targets(context, training)
+        targets = tile_targets(context, training, settings.share_tiles)
         area = round(1e6 * settings.megapixels)
         usual = Preprocessing(
             min_pixels=area,

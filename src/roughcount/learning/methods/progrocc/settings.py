@@ -58,6 +58,7 @@ PAPER = {
     "stage_weight": 0.0,
     "prior_power": _PRIOR_POWER,
     "crowd_leaning": 0.0,
+    "share_tiles": False,
     "augment": False,
     "clip_gradients": False,
     "depth": 1.0,

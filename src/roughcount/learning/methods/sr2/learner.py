@@ -55,7 +55,7 @@ class SR2Learner(Learner):
         self._pretrained = self._start_from_weights()
 
         training, held_out = context.split()
-        targets = tile_targets(context, training)
+        targets = tile_targets(context, training, settings.share_tiles)
         area = round(1e6 * megapixels)
         usual = Preprocessing(
             min_pixels=area,

@@ -60,6 +60,7 @@ PAPER = {
     "tile": 384,
     "fixed_sides": (1152, 768),
     "crowd_leaning": 0.0,
+    "share_tiles": False,
     "augment": False,
     "jitter": False,
     "batch": 8,
