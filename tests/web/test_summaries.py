@@ -6,28 +6,47 @@ import pytest
 from support.commands import wait_for
 from support.crowds import ground
 from support.ink import save_squares
-from support.served import rows_of, serving
+from support.served import box, rows_of, serving
 
 import roughcount
 from roughcount.pipeline.store import Store
 
 
-def test_a_total_is_the_library_s_and_is_kept_with_its_report(folder, ink, ink_model):
-    def total(*names, **more):
-        key = api.act("totals", *names, **more).json()["id"]
-        return wait_for(
-            lambda: (
-                (x := api.get("/api/files").json()["totals"][0])["state"] == "done"
-                and x["id"] == key
-                and x
-            )
-        )
+def made(api, *names, **more):
+    key = api.act("totals", *names, **more).json()["id"]
 
+    def done():
+        latest = api.get("/api/files").json()["totals"][0]
+        return (latest["id"], latest["state"]) == (key, "done") and latest
+
+    return wait_for(done)
+
+
+@pytest.fixture
+def shots(folder):
     for name, x, seed in (("1.png", 0, 0), ("2.png", 200, 0), ("3.png", 0, 5)):
         ground((800, 192), seed).crop((x, 0, x + 320, 192)).save(folder / name)
+
+
+def test_a_total_takes_the_zones_that_were_drawn_on_one_of_its_photos(api, shots, folder, ink):
+    zones = {"stage": box(0, 0, 100, 192, exclude=True), "pit": box(100, 0, 320, 192)}
+    whole = made(api, "1.png", "2.png")
+    api.draw("2.png", zones)
+    total, paths = made(api, "1.png", "2.png"), [folder / "1.png", folder / "2.png"]
+    drawn = {"size": (320, 192), "picture": "2.png", "zones": zones}
+    assert total["count"] == pytest.approx(
+        roughcount.total(paths, ink, zones=drawn).count, abs=0.01
+    )
+    assert total["count"] < 0.9 * whole["count"] and total["zone_rows"][0][0] == "pit"
+    api.draw("1.png", {"bar": box(0, 0, 50, 50)})
+    assert "Not used: the zones of 2.png." in made(api, "1.png", "2.png")["notes"]
+
+
+def test_a_total_is_the_library_s_and_is_kept_with_its_report(folder, shots, ink, ink_model):
     with serving(folder, ink_model) as api:
-        apart, added = total("1.png", "3.png"), total("1.png", "3.png", different_people=True)
-        joined = total("1.png", "2.png")
+        apart = made(api, "1.png", "3.png")
+        added = made(api, "1.png", "3.png", different_people=True)
+        joined = made(api, "1.png", "2.png")
     assert apart["count"] is None and "--" not in apart["notes"][0] and added["count"] > 0
     expected = roughcount.total([folder / "1.png", folder / "2.png"], ink)
     assert joined["count"] == pytest.approx(expected.count, abs=0.001)

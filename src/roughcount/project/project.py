@@ -71,7 +71,7 @@ class Project:
         self.guesses = Guesses(catalogue)
         self.marking = Marking(catalogue, self.drawings, self.pictures, self.guesses)
         self.guesses.follow_checks()
-        self.totals = Totals(catalogue, tasks, self.models)
+        self.totals = Totals(catalogue, tasks, self.models, self.drawings)
         self.spot_checks = SpotChecks(catalogue, self.drawings, self.results, self.totals)
         self.things = Things(catalogue, tasks, self.models)
         self.learner = ActiveLearner(catalogue, tasks, self.guesses, base or FAST_NAME)

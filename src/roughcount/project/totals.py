@@ -14,10 +14,13 @@ from roughcount.analysis.totals.total import Part, Total
 from roughcount.core.text import rounded
 from roughcount.counting.model import Model
 from roughcount.files import write_text
-from roughcount.outputs.total_text import caveats, group_title, picture_rows
+from roughcount.inputs.zones import Zones
+from roughcount.outputs.total_text import caveats, detail_rows, group_title, picture_rows
 from roughcount.pipeline.counter import Counter
 from roughcount.pipeline.packed_totals import packed_total, unpacked_total
+from roughcount.pipeline.settings import ZonesSource
 from roughcount.project.catalogue import Catalogue
+from roughcount.project.drawings import Drawings, zones_file
 from roughcount.project.errors import Missing
 from roughcount.project.file_state import FileState
 from roughcount.project.models import Models
@@ -28,8 +31,11 @@ _REPORT, _PACKED = "report.html", "total.npz"
 
 
 class Totals:
-    def __init__(self, catalogue: Catalogue, tasks: TaskRunner, models: Models) -> None:
+    def __init__(
+        self, catalogue: Catalogue, tasks: TaskRunner, models: Models, drawings: Drawings
+    ) -> None:
         self._catalogue, self._tasks, self._models = catalogue, tasks, models
+        self._drawings = drawings
         self._folder = catalogue.home.hidden / "totals"
         self._totals: dict[str, dict[str, Any]] = catalogue.store.note(_NOTE) or {}
         for key in [key for key, each in self._totals.items() if each["state"] == "running"]:
@@ -119,10 +125,12 @@ class Totals:
     ) -> None:
         from roughcount.pipeline.totalling import total
 
+        drawn_on, zones = self._zones(files)
         found = total(
             [self._catalogue.path(each) for each in files],
             Counter(model),
             different_people=different_people,
+            zones=zones,
             scale=next((each.scale for each in files if each.scale), None),
             progress=task,
         )
@@ -131,7 +139,17 @@ class Totals:
         with self._catalogue.lock:
             if replaces and key in self._totals:
                 self.remove([replaces])
-            self._finish(key, self._described(found, files))
+            self._finish(key, self._described(found, files, drawn_on))
+
+    def _zones(self, files: Sequence[FileState]) -> tuple[FileState | None, ZonesSource]:
+        """Those of the first photo that has any. `total` carries them over to the others."""
+        for file in files:
+            if not file.is_video and (zones := self._zones_of(file)):
+                return file, zones_file(zones) | {"picture": str(self._catalogue.path(file))}
+        return None, None
+
+    def _zones_of(self, file: FileState) -> Zones | None:
+        return zones if (zones := self._drawings.of(file)) and zones.zones else None
 
     def _fail(self, key: str, error: str) -> None:
         self._finish(key, {"error": self._catalogue.home.relative(error)})
@@ -147,11 +165,17 @@ class Totals:
             joined = joined_picture(group, total.parts.index(group.parts[0]) + 1)
             joined.save(self._folder / key / f"{number}.jpg", quality=88)
 
-    def _described(self, total: Total, files: Sequence[FileState]) -> dict[str, Any]:
+    def _described(
+        self, total: Total, files: Sequence[FileState], drawn_on: FileState | None
+    ) -> dict[str, Any]:
         short, figures = self._catalogue.home.relative, total.to_dict()
         notes = [*caveats(total, remedy="say so below"), *total.left_out]
-        if any(each.drawing or each.marks for each in files):
-            notes.append("A total is of the whole pictures. It uses neither zones nor your marks.")
+        if drawn_on:
+            notes.append(f"The zones of {drawn_on.title} were carried over to the other pictures.")
+        if unused := [x.title for x in files if x is not drawn_on and self._zones_of(x)]:
+            notes.append(f"Not used: the zones of {', '.join(unused)}.")
+        if any(each.marks for each in files):
+            notes.append("A total does not use your marks.")
         text = None
         if total.count is not None:  # Rounded as in the report.
             largest = max(part.added for part in total.parts)
@@ -167,6 +191,7 @@ class Totals:
         return {x: figures[x] for x in ("count", "low", "high", "classes") if x in figures} | {
             "text": text,
             "groups": groups,
+            "zone_rows": detail_rows(total)[len(total.classes) :],
             "notes": list(map(short, notes)),
         }
 

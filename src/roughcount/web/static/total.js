@@ -27,6 +27,10 @@ async function addUp(total) {
   if (started) go("count", started.id);
 }
 
+const table = (headings, rows) => h("table",
+  h("thead", h("tr", headings.map((each) => h("th", each)))),
+  h("tbody", rows.map((cells) => h("tr", cells.map((each) => h("td", each))))));
+
 export function totalView(total, check) {
   const groups = total.groups ?? [];
   const range = total.text ? `90% range: ${total.text.range}` : total.state === "running" ? total.stage ?? "Starting" : "There is no one number.";
@@ -47,9 +51,8 @@ export function totalView(total, check) {
         total.error && h("p#problem.note.bad", total.error),
         total.notes?.map((note) => h("p.note.caution", note)),
         groups.length > 1 && !total.text && button("#different", "They are different people: add them", () => addUp(total))),
-      groups.length > 0 && card("", null, h("table",
-        h("thead", h("tr", ["Picture", "Alone", "Adds"].map((each) => h("th", each)))),
-        h("tbody", groups.flatMap(({ rows }) => rows).map((cells) => h("tr", cells.map((each) => h("td", each))))))),
+      total.zone_rows?.length > 0 && card("#total-zones", null, table(["Zone", "Count", "90% range"], total.zone_rows)),
+      groups.length > 0 && card("", null, table(["Picture", "Alone", "Adds"], groups.flatMap(({ rows }) => rows))),
       card("", "This total",
         groups.length > 0 && [
           h("p.hint", "The report is one page with the picture, the method and the sources, to check and to cite."),
