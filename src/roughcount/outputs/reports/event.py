@@ -100,7 +100,7 @@ def _charts(account: Account, measured: list[str], lines: list[str]) -> Iterator
     limited = alerted | {(name, x.per_m2) for name in measured for x in tallies[name].limits}
     units = {name: [x for x in (False, True) if (name, x) in limited] for name in measured}
     room = [name for name in measured if not units[name]][:_MOST_CHARTS]
-    yield "<h3>Over time</h3>" + _key(account.step)
+    yield "<h3>Over time</h3>" + _key(account)
     for name in measured:
         for per_m2 in units[name] or [bool(tallies[name].per_m2)] * (name in room):
             chart = timelines.figure_chart(account, name, per_m2)
@@ -114,15 +114,19 @@ def _charts(account: Account, measured: list[str], lines: list[str]) -> Iterator
         yield f"<figure><h4>Whole picture: the mean by weekday and hour</h4>{chart}</figure>"
 
 
-def _key(step: int) -> str:
+def _key(account: Account) -> str:
+    first, second = timelines.LEVELS
+    limits = [x for tally in account.whole.tallies.values() for x in tally.limits]
+    two = any(len(x.levels) > 1 for x in limits) or any(x.level for x in account.alerts)
     dot = "width: .5em; height: .5em; border-radius: 50%"
     marks = {
         "mean": f"border-top: 2px solid {timelines.FIGURE}",
-        f"highest of each {_span(step)}": f"border-top: 1px solid {timelines.FIGURE}b0",
+        f"highest of each {_span(account.step)}": f"border-top: 1px solid {timelines.FIGURE}b0",
         "90% range": f"height: .8em; background: {timelines.RANGE}",
-        "limit": f"border-top: 2px dashed {timelines.LEVELS[1]}",
-        "alert": f"height: .8em; background: {timelines.LEVELS[1]}30",
-        "its peak": f"{dot}; background: {timelines.LEVELS[1]}",
+        "limit": f"border-top: 2px dashed {second}",
+        **({"alert of level 1": f"height: .8em; background: {first}30"} if two else {}),
+        "alert" + " of level 2" * two: f"height: .8em; background: {second}30",
+        "its peak": f"{dot}; background: {second}",
         "not seen": f"height: .8em; background: {timelines.UNSEEN}",
     }
     spans = (f'<span><i style="{style}"></i>{name}</span>' for name, style in marks.items())
