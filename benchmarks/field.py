@@ -25,7 +25,7 @@ from benchmarks.field_sets import SPLITS, WORK, Case, cases
 from roughcount.analysis.scores import Errors
 from roughcount.core.count_map import sum_over
 from roughcount.core.estimate import Estimate
-from roughcount.counting.folder import GRAPH
+from roughcount.counting.folder import BRANCH, GRAPH
 from roughcount.counting.model import Model
 from roughcount.counting.prediction import Prediction
 from roughcount.files import atomic_file
@@ -55,7 +55,8 @@ _DETR_CHOICES, _DETR_CROWDS = 25, 11
 def predictions(model: Model, chosen: list[Case]) -> Iterator[Prediction]:
     card = model.card
     looking = card.preprocessing.model_dump(exclude_defaults=True)
-    key = f"{card.checksums[GRAPH]}{looking}{card.gain}{card.orientation}"
+    graphs = card.checksums[GRAPH] + card.checksums.get(BRANCH, "")
+    key = f"{graphs}{looking}{card.gain}{card.orientation}"
     folder = WORK / "seen" / hashlib.sha256(key.encode()).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
     for case in chosen:

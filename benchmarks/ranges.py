@@ -19,11 +19,14 @@ from roughcount.counting.model import Model
 from roughcount.learning.quantiles import Sample, fit_quantiles
 
 RESULTS = Path(__file__).with_name("ranges.csv")
+# Most of their labelled people cannot be seen in these copies, which would widen every range.
+_NOT_FITTED = ("beaches",)
 
 
 def samples(model: Model, split: str) -> list[Sample]:
     """An altered copy belongs to the scene that it comes from."""
-    pairs = zip(predictions(model, cases(split)), cases(split), strict=True)
+    chosen = [each for each in cases(split) if split == "test" or each.set not in _NOT_FITTED]
+    pairs = zip(predictions(model, chosen), chosen, strict=True)
     return [Sample(prediction, case.count, case.origin) for prediction, case in pairs]
 
 

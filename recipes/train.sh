@@ -28,3 +28,4 @@ people (model-labelled); and scenes composed from these. docs/models.md has the 
 [ -d $work/fast ] || roughcount train "${data[@]}" --preset fast --output $work/fast \
   --unlabelled $work/unlabelled --share unlabelled=14 --set teacher=$work/bundled \
   --licence "MIT. Derived from timm's convnext_atto (Apache-2.0)." "$@"
+[ -f $work/bundled/branch.onnx ] || python -m recipes.branch $work/bundled $work/fast

@@ -25,8 +25,9 @@ def test_only_the_tiles_with_small_heads_get_a_second_look(watched):
     model, calls = watched
     photo = Image.new("RGB", (1120, 840), (170, 165, 150))
     photo.paste(draw_scene(25, seed=3).image.resize((280, 210), Image.Resampling.LANCZOS), (0, 35))
-    estimate = model.count(photo)
-    assert calls == [6, 1, 1]
+    estimate = replace(model, branch=None).count(photo)
+    assert calls == [7, 1]
+    assert model.count(photo).count == pytest.approx(25, abs=5)
     assert estimate.count == pytest.approx(25, abs=5)
     assert estimate.map.region_counts([(0, 0, 280, 280)]) == pytest.approx([estimate.count], abs=1)
 

@@ -186,6 +186,7 @@ def test_a_taught_bundled_counts_a_turned_photo_as_bundled_does(real_data, bundl
     table = table_of(photos, tmp_path / "labels.csv")
     result = roughcount.train(table, tmp_path / "m", settings={"base": "bundled"})
     assert result.card.settings["fit"] == "none"
+    assert roughcount.load(result).count(paths[0]).count == bundled.count(paths[0]).count
     photo = Image.open(folder / "test_data/images/IMG_118.jpg").transpose(Image.Transpose.ROTATE_90)
     assert roughcount.load(result).count(photo).count == pytest.approx(166, rel=0.1)
 

@@ -14,6 +14,7 @@ from roughcount.errors import ModelError
 CARD = "card.json"
 GRAPH = "model.onnx"
 WEIGHTS = "weights.safetensors"
+BRANCH = "branch.onnx"
 
 BUNDLED_NAME = "bundled"
 FAST_NAME = "fast"
@@ -56,6 +57,12 @@ class ModelFolder:
         if not intact:
             raise _damaged(self.path, f"{name} does not match its checksum in {CARD}")
         return file
+
+
+def checksums_in(folder: Path) -> dict[str, str]:
+    """Of the files that a card vouches for."""
+    files = [folder / name for name in (GRAPH, WEIGHTS, BRANCH)]
+    return {file.name: checksum(file) for file in files if file.exists()}
 
 
 def available_models() -> list[str]:

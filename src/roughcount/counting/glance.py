@@ -5,14 +5,14 @@ import math
 import numpy as np
 from PIL import Image
 
+from roughcount.counting.branch import FEWEST_PEOPLE, count_tiles, tolerance
 from roughcount.counting.graph import TiledGraph
-from roughcount.counting.prediction import Prediction
+from roughcount.counting.prediction import Network, Prediction
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.slicer import WHOLE, Stitcher, nearest
 
 # In the pixels of the glance. Larger heads gain nothing from a second look.
 _SMALL_HEAD = 24.0
-_FEWEST_PEOPLE = 1.0
 
 
 def reduced(pixels: Pixels, share: float, side: int) -> Pixels:
@@ -24,14 +24,33 @@ def reduced(pixels: Pixels, share: float, side: int) -> Pixels:
     return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
 
 
-def look_again(graph: TiledGraph, pixels: Pixels, glance: Prediction) -> Prediction:
-    """Count the tiles of `pixels` whose heads were small at a `glance`, and take the mean."""
+def look_again(
+    graph: TiledGraph, branch: Network | None, pixels: Pixels, glance: Prediction
+) -> Prediction:
+    """Count the tiles of `pixels` whose heads were small at a `glance`, and take the mean.
+
+    A `branch` takes this second look. Where it disagrees with the glance, the encoder takes a
+    third, which is averaged with whichever of the two is nearer.
+    """
     small = glance.map if glance.sizes is None else glance.map.weighted(glance.sizes < _SMALL_HEAD)
     tiles = len(pixels) // graph.side, pixels.shape[1] // graph.side
-    chosen = small.resampled(*tiles).cells >= _FEWEST_PEOPLE
+    chosen = small.resampled(*tiles).cells >= (FEWEST_PEOPLE if branch else 1)
     if not chosen.any():
         return glance
-    fine = graph.only(pixels, chosen, glance)
-    both = Stitcher(glance.over(fine.map.size), fine.map.shape)
-    both.add(WHOLE, fine, replaces=0.5, where=nearest(chosen, fine.map.shape))
-    return both.prediction()
+    cells = graph.cells_a_side
+    shape = tiles[0] * cells, tiles[1] * cells
+    mean = Stitcher(glance.over((pixels.shape[1], len(pixels))), shape)
+    if branch:
+        quick = count_tiles(branch, cells, pixels, chosen)
+        first, second = (each.map.resampled(*tiles).cells for each in (glance, quick))
+        agreed = chosen & (abs(first - second) <= tolerance(first))
+        mean.add(WHOLE, quick, replaces=0.5, where=nearest(agreed, shape))
+        chosen &= ~agreed
+    if chosen.any():
+        fine = graph.only(pixels, chosen, glance)
+        if branch:
+            third = fine.map.resampled(*tiles).cells
+            nearer = chosen & (abs(second - third) < abs(first - third))
+            mean.add(WHOLE, quick, replaces=1, where=nearest(nearer, shape))
+        mean.add(WHOLE, fine, replaces=0.5, where=nearest(chosen, shape))
+    return mean.prediction()

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +14,7 @@ from PIL import Image
 
 from roughcount.counting.prediction import Floats, Prediction
 from roughcount.counting.preprocessing import Pixels
-from roughcount.counting.runtime import Session
+from roughcount.counting.runtime import Session, cores
 from roughcount.counting.slicer import nearest
 from roughcount.counting.tiles import cut_tiles
 
@@ -26,6 +27,8 @@ EncodeTiles: TypeAlias = Callable[[Sequence[Pixels]], list[Floats]]
 """From square tiles to the features of each: (rows, columns, length)."""
 
 _GPU_BATCH_PIXELS = 6_400_000
+# Each tile that is being encoded takes about 25 MB.
+_MOST_AT_ONCE = 8
 # After a pass this large the runtime gives its working memory back, since the photo behind it may
 # be decoded again, at full size, to zoom in.
 _LARGE_PIXELS = 1_200_000
@@ -73,11 +76,17 @@ class Graph:
 
 
 class TiledGraph(Graph):
-    """Its encoder reads each tile alone, so a tile's features can be kept, or never made."""
+    """Its encoder reads each tile alone, so a tile's features can be kept, or never made.
 
-    def __init__(self, encoder: Session, head: Session, side: int, device: str) -> None:
+    It reads `at_once` tiles side by side. A core for each is faster than all cores on one.
+    """
+
+    def __init__(
+        self, encoder: Session, head: Session, side: int, cells: int, device: str, at_once: int
+    ) -> None:
         super().__init__(head, device)
-        self._encoder, self.side = encoder, side
+        self._at_once = at_once
+        self._encoder, self.side, self.cells_a_side = encoder, side, cells
         self.encode_tiles: EncodeTiles = self._encode_tiles
 
     def with_encoder(self, wrap: Callable[[EncodeTiles], EncodeTiles]) -> "TiledGraph":
@@ -94,16 +103,7 @@ class TiledGraph(Graph):
 
     def encode(self, pixels: Pixels) -> Floats:
         """The features of all tiles on one grid: (rows, columns, length)."""
-        tiles = self.encode_tiles([tile for _, tile in cut_tiles(pixels, self.side)])
-        across = pixels.shape[1] // self.side
-        return np.vstack([np.hstack(tiles[x : x + across]) for x in range(0, len(tiles), across)])
-
-    def overview(self, pixels: Pixels) -> Floats:
-        """The features of the whole picture, squeezed into one tile, if the head reads them."""
-        if OVERVIEW not in self._session.inputs:
-            return np.empty(0, np.float32)
-        tiles = pixels.shape[1] // self.side, pixels.shape[0] // self.side
-        return self.encode_tiles([np.array(Image.fromarray(pixels).reduce(tiles))])[0]
+        return self._joined(pixels, self.encode_tiles([x for _, x in cut_tiles(pixels, self.side)]))
 
     def only(
         self, pixels: Pixels, chosen: NDArray[np.bool_], earlier: Prediction | None = None
@@ -112,26 +112,47 @@ class TiledGraph(Graph):
 
         The head looks across their edges, and there sees an `earlier` pass or else the overview.
         """
-        coarse, overview = (earlier and earlier.encoded) or (self.overview(pixels),) * 2
-        shape = chosen.shape[0] * len(overview), chosen.shape[1] * len(overview)
-        joined = nearest(coarse, shape)
         tiles = [each for each in cut_tiles(pixels, self.side) if chosen[each[0].core]]
-        for (window, _), own in zip(tiles, self.encode_tiles([x for _, x in tiles]), strict=True):
+        known = earlier.encoded if earlier else None
+        encoded = self.encode_tiles([x for _, x in tiles] + ([] if known else self._whole(pixels)))
+        coarse, overview = known or (encoded[-1], encoded[-1])
+        shape = chosen.shape[0] * self.cells_a_side, chosen.shape[1] * self.cells_a_side
+        joined = nearest(coarse, shape)
+        for (window, _), own in zip(tiles, encoded, strict=False):
             joined[window.core_in(shape)] = own
-        return self.head(pixels, joined, overview)
+        return self._head(pixels, joined, overview)
 
-    def head(self, pixels: Pixels, joined: Floats, overview: Floats) -> Prediction:
+    def _run(self, pictures: Sequence[Pixels]) -> list[Prediction]:
+        return [self._read(each) for each in pictures]
+
+    def _read(self, pixels: Pixels) -> Prediction:
+        tiles = [tile for _, tile in cut_tiles(pixels, self.side)]
+        encoded = self.encode_tiles(tiles + self._whole(pixels))
+        return self._head(pixels, self._joined(pixels, encoded[: len(tiles)]), encoded[-1])
+
+    def _whole(self, pixels: Pixels) -> list[Pixels]:
+        """The overview, which is the picture squeezed into one tile, if the head reads one."""
+        if OVERVIEW not in self._session.inputs:
+            return []
+        tiles = pixels.shape[1] // self.side, pixels.shape[0] // self.side
+        return [np.array(Image.fromarray(pixels).reduce(tiles))]
+
+    def _joined(self, pixels: Pixels, tiles: list[Floats]) -> Floats:
+        across = pixels.shape[1] // self.side
+        return np.vstack([np.hstack(tiles[x : x + across]) for x in range(0, len(tiles), across)])
+
+    def _head(self, pixels: Pixels, joined: Floats, overview: Floats) -> Prediction:
         known: dict[str, Pixels | Floats] = {INPUT: pixels, JOINED: joined, OVERVIEW: overview}
         outputs = self._session.run(self._wanted, {x: known[x][None] for x in self._session.inputs})
         prediction = self._prediction(pixels, *(each[0] for each in outputs))
         return replace(prediction, encoded=(joined, overview))
 
-    def _run(self, pictures: Sequence[Pixels]) -> list[Prediction]:
-        return [self.head(each, self.encode(each), self.overview(each)) for each in pictures]
-
     def _encode_tiles(self, tiles: Sequence[Pixels]) -> list[Floats]:
-        batches = (np.array(batch, np.float32) for batch in self._batches(tiles))
-        return [x for each in batches for x in self._encoder.run([TILE_FEATURES], {TILES: each})[0]]
+        def encode(batch: list[Pixels]) -> Floats:
+            return self._encoder.run([TILE_FEATURES], {TILES: np.array(batch, np.float32)})[0]
+
+        with ThreadPoolExecutor(self._at_once) as pool:
+            return [tile for batch in pool.map(encode, self._batches(tiles)) for tile in batch]
 
 
 def open_graph(path: Path, device: str = "cpu", threads: int | None = None) -> Graph:
@@ -151,6 +172,11 @@ def open_graph(path: Path, device: str = "cpu", threads: int | None = None) -> G
     # A head without an overview reads the pixels instead, for their colours.
     into_head = [JOINED, OVERVIEW if OVERVIEW in names else INPUT]
     parts = ([TILES], [TILE_FEATURES]), (into_head, [x for x in names if x in OUTPUTS])
-    encoder, head = (Session(x, path, device, threads) for x in rewriting.cut(model, parts))
-    side = model.graph.output[names.index(TILES)].type.tensor_type.shape.dim[1].dim_value
-    return TiledGraph(encoder, head, side, device)
+    pairs = zip(rewriting.cut(model, parts), (1, threads), strict=True)
+    encoder, head = (Session(part, path, device, own) for part, own in pairs)
+    at_once = threads or min(cores(), _MOST_AT_ONCE) if device == "cpu" else 1
+    side, cells = (
+        model.graph.output[names.index(x)].type.tensor_type.shape.dim[1].dim_value
+        for x in (TILES, TILE_FEATURES)
+    )
+    return TiledGraph(encoder, head, side, cells, device, at_once)

@@ -13,8 +13,16 @@ from numpy.typing import NDArray
 
 from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
+from roughcount.counting.branch import TileZoomer
 from roughcount.counting.card import Card
-from roughcount.counting.folder import BUNDLED_NAME, FAST_NAME, GRAPH, ModelFolder, ModelSource
+from roughcount.counting.folder import (
+    BRANCH,
+    BUNDLED_NAME,
+    FAST_NAME,
+    GRAPH,
+    ModelFolder,
+    ModelSource,
+)
 from roughcount.counting.glance import look_again, reduced
 from roughcount.counting.graph import Graph, TiledGraph, open_graph
 from roughcount.counting.mosaic import predict_in_windows, without_uncovered
@@ -45,6 +53,8 @@ class Model:
     name: str
     """What records call it."""
     device: str = "cpu"
+    branch: Graph | None = None
+    """A quicker network, which takes the closer looks at a crowd."""
 
     @classmethod
     def open(
@@ -52,7 +62,9 @@ class Model:
     ) -> "Model":
         folder = ModelFolder.open(source)
         graph = open_graph(folder.verified(GRAPH), device, threads)
-        return cls(folder, graph, folder.path.resolve().name, device)
+        has_branch = BRANCH in folder.card.checksums
+        branch = open_graph(folder.verified(BRANCH), device, threads) if has_branch else None
+        return cls(folder, graph, folder.path.resolve().name, device, branch)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled as its folder's place, which the other process must be able to read."""
@@ -153,13 +165,12 @@ class Model:
         stride = len(glance) // first.map.shape[0]
         turns, latest = find_upright(self._pass, self.card.orientation, glance, first)
         if glance is not pixels and isinstance(self.graph, TiledGraph):
-            latest = look_again(self.graph, np.rot90(pixels, -turns), latest)
+            latest = look_again(self.graph, self.branch, np.rot90(pixels, -turns), latest)
         latest = latest.turned(turns).over(size)
         if preprocessing.zooms:
-            network = turning_back(self._pass, turns)
-            some = (
-                turning_back(self.graph.only, turns) if isinstance(self.graph, TiledGraph) else None
-            )
+            network, some = turning_back(self._pass, turns), None
+            if isinstance(self.graph, TiledGraph):
+                some = turning_back(TileZoomer(self.graph, self.branch), turns)
             latest = zoom_in(network, latest, photo, stride, preprocessing.multiple, wanted, some)
         if not np.isfinite(latest.map.layers).all():
             raise ModelError(f"The model in {self.folder.path} gave a count that is no number.")

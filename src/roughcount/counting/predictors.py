@@ -10,8 +10,12 @@ from roughcount.counting.prediction import Floats, Prediction
 # Heads of this many pixels count half as small, or as far.
 _SMALL_HEAD = 6.0
 _FAR_HEAD = 14.0
+_INVISIBLE_HEAD = 5.0
 # One person's share of the map lies within this many cells.
 _PERSON = 7
+
+RETIRED = ("distant",)
+"""Stored cards have a weight for it, and new fits do not."""
 
 
 class Predictor(NamedTuple):
@@ -30,13 +34,13 @@ def small_people(prediction: Prediction, head: float = _SMALL_HEAD) -> Floats:
     return prediction.map.cells * _smallness(prediction, head)
 
 
-def _smallness(prediction: Prediction, head: float = _SMALL_HEAD) -> Floats:
+def _smallness(prediction: Prediction, head: float = _SMALL_HEAD, steepness: int = 4) -> Floats:
     """For each cell, from 0 to 1: whether a head there would be under `head` pixels."""
     if prediction.sizes is None or prediction.seen_sizes is None:
         return np.zeros_like(prediction.map.cells)
     # Enlarging a photo adds no detail.
     sizes = np.minimum(prediction.sizes, prediction.seen_sizes)
-    return np.asarray(1 / (1 + (sizes / head) ** 4), np.float32)
+    return np.asarray(1 / (1 + (sizes / head) ** steepness), np.float32)
 
 
 def predictors(prediction: Prediction, unfamiliarity: float) -> dict[str, Predictor]:
@@ -44,15 +48,19 @@ def predictors(prediction: Prediction, unfamiliarity: float) -> dict[str, Predic
     nearby = sliding_window_view(np.pad(cells, _PERSON // 2), _PERSON, axis=0).sum(axis=-1)
     nearby = sliding_window_view(nearby, _PERSON, axis=1).sum(axis=-1)
     lower = np.minimum(cells[1:], cells[:-1])
+    # Far traces that add up to no whole person.
+    faint = small_people(prediction, _FAR_HEAD) * (1 - nearby.clip(max=1))
+    far = np.median(_smallness(prediction, _INVISIBLE_HEAD, steepness=8))
     return {
         "always": Predictor(np.zeros_like(cells), 0),
         "count": Predictor(cells),
         "root": Predictor(cells, 0.5),
         "small": Predictor(small_people(prediction)),
-        # Far traces that add up to no whole person, and heat with no gap between two people.
-        "faint": Predictor(small_people(prediction, _FAR_HEAD) * (1 - nearby.clip(max=1)), 0.5),
+        "faint": Predictor(faint, 0.5),
+        # Heat with no gap between two people.
         "merged": Predictor(np.pad(np.minimum(lower[:, 1:], lower[:, :-1]), (0, 1))),
-        # Small people, in a picture of which much is so far away that others would not show.
-        "distant": Predictor(small_people(prediction) * _smallness(prediction).mean() ** 2, 0.5),
+        # Traces, in a picture of which most is so far away that a person would hardly show.
+        "far": Predictor(faint * far**2, 0.5),
         "unfamiliar": Predictor(cells * max(unfamiliarity - 1, 0.0)),
+        "distant": Predictor(small_people(prediction) * _smallness(prediction).mean() ** 2, 0.5),
     }

@@ -45,18 +45,23 @@ class Session:
             raise ModelError(f"{self._path} failed to run: {error}") from error
 
 
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def _options(threads: int | None) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     if threads:
         options.intra_op_num_threads = threads
     # Left alone, the runtime starts a thread for each core, even for cores that it may not use.
-    elif sys.platform == "linux" and (usable := len(os.sched_getaffinity(0))) != os.cpu_count():
-        options.intra_op_num_threads = usable
+    elif cores() != os.cpu_count():
+        options.intra_op_num_threads = cores()
     # A plan per input size would grow without end over photos of many sizes.
     options.enable_mem_pattern = False
-    # Idle workers that spin take the core that is decoding the next photo.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Idle workers that spin take the cores from the other photos and tiles that are under way.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return options
 
 

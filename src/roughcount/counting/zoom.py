@@ -40,8 +40,11 @@ _MOST_ENLARGEMENT = 1.2
 _MOST_PIXELS = 110_000_000
 
 Mask: TypeAlias = NDArray[np.bool_]
-SomeTiles: TypeAlias = Callable[[Pixels, Mask], Prediction]
-"""A pass that reads only the chosen tiles of a picture, which are `multiple` pixels a side."""
+SomeTiles: TypeAlias = Callable[[Pixels, Mask, Floats], Prediction]
+"""A pass that reads only the chosen tiles of a picture, which are `multiple` pixels a side.
+
+It is also told how many people each tile holds so far.
+"""
 
 
 class _Needs(NamedTuple):
@@ -126,22 +129,24 @@ def _count_blocks(
                 finer.add(window, network(piece), replaces=1)
                 counted[window.core] = True
                 continue
-            tiles, cells = _tiles(needs, window, (size[1] // multiple, size[0] // multiple))
+            tiles, known, cells = _tiles(needs, window, (size[1] // multiple, size[0] // multiple))
             if tiles.any():
-                finer.add(window, some_tiles(piece, tiles), replaces=1, where=cells)
+                finer.add(window, some_tiles(piece, tiles, known), replaces=1, where=cells)
                 counted[window.core] = cells
     return counted
 
 
-def _tiles(needs: _Needs, window: Window, grid: tuple[int, int]) -> tuple[Mask, Mask]:
-    """Which of a block's tiles deserve a look, and the cells of its core that lie in those."""
+def _tiles(needs: _Needs, window: Window, grid: tuple[int, int]) -> tuple[Mask, Floats, Mask]:
+    """Which of a block's tiles deserve a look, the people in each, and the chosen ones' cells."""
     numbers = nearest(np.arange(math.prod(grid)).reshape(grid), window.steps[::-1])
+    shown = tuple(slice(x.start, x.end) for x in window)
+    known = np.bincount(numbers.ravel(), (needs.small[shown] + needs.clear[shown]).ravel())
     numbers = numbers[tuple(slice(x.core.start - x.start, x.core.stop - x.start) for x in window)]
     # Where nobody is seen clearly, as from a drone, the empty tiles may hold people too.
     all_small = needs.clear[window.core].sum() < _FEWEST_CLEAR
     people = (needs.small[window.core] + all_small) * needs.wanted[window.core]
     chosen = np.bincount(numbers.ravel(), people.ravel(), math.prod(grid)) >= _FEWEST_IN_A_TILE
-    return chosen.reshape(grid), chosen[numbers]
+    return chosen.reshape(grid), known.reshape(grid).astype(np.float32), chosen[numbers]
 
 
 def _has_fine_detail(grey: Image.Image) -> bool:

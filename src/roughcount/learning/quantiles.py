@@ -16,15 +16,18 @@ from scipy.optimize import linprog
 from roughcount.counting.familiarity import Familiarity
 from roughcount.counting.intervals import COVERAGE, Quantiles
 from roughcount.counting.prediction import Prediction
-from roughcount.counting.predictors import predictors
+from roughcount.counting.predictors import RETIRED, predictors
 
 Doubles: TypeAlias = NDArray[np.float64]
 
 _EACH_SIDE = (1 + COVERAGE) / 2
 # A new camera may be a little off however clear its people look. Most scenes are counted low, so
-# the data say little of the other side, where labels leave out people who are half hidden.
-_LEAST_FEWER = {"always": 0.3, "count": 0.03, "root": 0.4}
-_LEAST_MORE = {"always": 0.3, "count": 0.06}
+# the data say little of the other side, where labels leave out people who are half hidden,
+# and where a crowd that is judged by its texture is taken to be denser than it is.
+_LEAST_FEWER = {"always": 0.3, "count": 0.03, "root": 0.4, "small": 0.35, "merged": 0.3}
+# Beside a barely visible person stand some who are not visible at all. Few labels tell of those,
+# so `small` and `far` are what the field benchmark's web photos and beaches call for.
+_LEAST_MORE = {"always": 0.3, "count": 0.06, "small": 2.5, "far": 400.0}
 # As the zones of the field benchmark's validation split call for.
 _PART_POWER = 0.75
 
@@ -45,7 +48,7 @@ def fit_quantiles(samples: Sequence[Sample]) -> Quantiles:
         predictors(each.prediction, familiarity.unfamiliarity(each.prediction.features))
         for each in samples
     ]
-    names = list(rows[0])
+    names = [name for name in rows[0] if name not in RETIRED]
     table = np.array([[row[name].value() for name in names] for row in rows])
     counts = table[:, names.index("count")]
     errors = np.array([each.truth for each in samples]) - counts

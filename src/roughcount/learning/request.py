@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from roughcount.counting.card import Card, TrainingRun, Validation, checksum
-from roughcount.counting.folder import CARD, GRAPH, WEIGHTS, ModelFolder
+from roughcount.counting.card import Card, TrainingRun, Validation
+from roughcount.counting.folder import CARD, ModelFolder, checksums_in
 from roughcount.counting.preprocessing import Preprocessing
 from roughcount.counting.scale import TaughtScale
 from roughcount.inputs.photos.tiff_tags import begins_as_tiff
@@ -111,7 +111,7 @@ class Request:
             range=verdict.calibration,
             classes=dict(verdict.classes),
             settings=settings,
-            checksums={name: checksum(folder / name) for name in (GRAPH, WEIGHTS)},
+            checksums=checksums_in(folder),
             history=tuple(history),
             **parts,
         )

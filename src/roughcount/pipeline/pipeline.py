@@ -5,12 +5,12 @@ import os
 import threading
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,14 +40,13 @@ if TYPE_CHECKING:
 Estimates = Generator[tuple[Item, Estimate], None, None]
 
 _GPU_PHOTOS = 8
+# One photo alone leaves cores idle between its steps.
+_AHEAD = 2
 
 
 class _Decoded(NamedTuple):
     view: View
     clock: datetime | None
-
-
-_Decoding = tuple[Item, Future[_Decoded]]
 
 
 class Pipeline:
@@ -100,24 +99,36 @@ class Pipeline:
         return _followed(self._feed(name, live=True, timeline=timeline), address, stop)
 
     def _photos(self, items: Iterable[Item]) -> Estimates:
-        """The next photos are decoded while these are counted."""
-        together = _GPU_PHOTOS if self.model.graph.batch_pixels else 1
-        with ThreadPoolExecutor(max_workers=together) as decoders:
-            ahead: deque[_Decoding] = deque()
-            for item in items:
-                ahead.append((item, decoders.submit(self._decode, item.path)))
-                if len(ahead) == 2 * together:
-                    yield from self._together([ahead.popleft() for _ in range(together)])
-            yield from self._together(list(ahead))
+        """The next photos are decoded and get their first pass while these are finished."""
+        together, rest = _GPU_PHOTOS if self.model.graph.batch_pixels else 1, iter(items)
+        groups = iter(lambda: list(islice(rest, together)), [])
+        with ThreadPoolExecutor(_AHEAD) as pool:
+            ahead = deque(pool.submit(self._begin, x) for x in islice(groups, _AHEAD))
+            while ahead:
+                begun = ahead.popleft().result()
+                ahead.extend(pool.submit(self._begin, x) for x in islice(groups, 1))
+                yield from ((item, self._finish(item, photo)) for item, photo in begun)
 
-    def _together(self, photos: list[_Decoding]) -> Estimates:
-        views = iter(self.model.begun([x.result().view for _, x in photos if not x.exception()]))
-        for item, job in photos:
+    def _begin(self, items: list[Item]) -> list[tuple[Item, _Decoded | InputError]]:
+        def decode(item: Item) -> _Decoded | InputError:
             try:
-                clock = job.result().clock
-                yield item, self._count(item.path, next(views), clock)
+                return self._decode(item.path)
             except InputError as error:
-                yield item, self._failure(item.path, str(error))
+                return error
+
+        with ThreadPoolExecutor(len(items)) as pool:
+            photos = list(pool.map(decode, items))
+        views = iter(self.model.begun([x.view for x in photos if isinstance(x, _Decoded)]))
+        photos = [x._replace(view=next(views)) if isinstance(x, _Decoded) else x for x in photos]
+        return list(zip(items, photos, strict=True))
+
+    def _finish(self, item: Item, photo: _Decoded | InputError) -> Estimate:
+        try:
+            if isinstance(photo, InputError):
+                raise photo
+            return self._count(item.path, *photo)
+        except InputError as error:
+            return self._failure(item.path, str(error))
 
     def _decode(self, source: PhotoSource) -> _Decoded:
         return _Decoded(self.model.read(source, self.settings.scale), photo_clock(source))

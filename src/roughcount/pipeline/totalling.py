@@ -75,7 +75,7 @@ def total(
         for shot in stray
     ]
 
-    pipelines = {layout: _pipeline(counter.model, settings, layout) for layout in layouts}
+    pipelines = {layout: _pipeline(counter.model, settings, layout, shots) for layout in layouts}
     places = [(layout, index) for layout in layouts for index in range(len(layout.members))]
     parts = {
         layout.members[index]: _part(pipelines[layout], shots, layout, index, placed)
@@ -133,14 +133,15 @@ def _placed(
     }
 
 
-def _pipeline(model: Model, settings: Settings, layout: Layout) -> Pipeline:
+def _pipeline(model: Model, settings: Settings, layout: Layout, shots: Sequence[Shot]) -> Pipeline:
     """A model enlarges small photos. A piece is enlarged only as much as the whole would be.
 
     That leaves too few pixels to spare for a glance. A taught model keeps its own scale instead.
     """
-    if not model.card.scale and (span := best_view.span(layout)) > _ONE_VIEW:
-        least = math.ceil(model.card.preprocessing.min_pixels / span)
-        model = model.with_preprocessing(min_pixels=least, glance=None)
+    least = model.card.preprocessing.min_pixels
+    enlarges = any(math.prod(shots[member].size) < least for member in layout.members)
+    if enlarges and not model.card.scale and (span := best_view.span(layout)) > _ONE_VIEW:
+        model = model.with_preprocessing(min_pixels=math.ceil(least / span), glance=None)
     return Pipeline(model, settings)
 
 

@@ -20,6 +20,7 @@ ClassName: TypeAlias = str | None
 Candidate: TypeAlias = Mapping[ClassName, Trial]
 """One kind of head at one strength, tried on every class."""
 
+_ROUNDING = 1e-5
 _USUAL_ERROR = 0.15
 _DESCRIPTIONS = {
     Kind.NONE: "Cross-validation found no gain, so the model keeps the counts of {}, with a range "
@@ -104,7 +105,8 @@ def conclude(candidates: Sequence[Candidate], untaught: HeldOut | None) -> Fit:
 def first_within_noise(losses: Doubles) -> int:
     """The first row of (candidates, photos) that trails the best by at most a standard error."""
     excess = losses - losses[losses.mean(axis=1).argmin()]
-    return int((excess.mean(axis=1) <= excess.std(axis=1) / math.sqrt(excess.shape[1])).argmax())
+    noise = np.maximum(excess.std(axis=1) / math.sqrt(excess.shape[1]), _ROUNDING)
+    return int((excess.mean(axis=1) <= noise).argmax())
 
 
 def _losses(held_out: HeldOut, seen: frozenset[str]) -> Doubles:

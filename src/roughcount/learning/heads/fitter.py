@@ -119,13 +119,20 @@ class HeadFitter:
         if not knows_them(untaught.held_out, levelled.held_out):
             return conclude(heads(Kind.NEW), untaught.held_out)
         taught = heads(Kind.MULTIPLIER, Kind.NEW)
-        # A glance counts about as well as the second look does, but cannot stand for zoom.
-        one_pass = not any(map(base.may_zoom, split.everything))
-        stage = f"Zooming in with {base.model.name}"
-        if not (one_pass or self._run(stage, base.count, split.everything)):
-            return conclude(taught, untaught.held_out)
-        untaught, levelled = try_base(base, split, one_pass=one_pass)
-        return conclude([{None: untaught}, {None: levelled}, *taught], untaught.held_out)
+
+        def with_base(one_pass: bool) -> Fit:
+            untaught, levelled = try_base(base, split, one_pass=one_pass)
+            return conclude([{None: untaught}, {None: levelled}, *taught], untaught.held_out)
+
+        # The first pass is enough to choose by. It cannot stand for zoom, or set the level of a
+        # model that looks again.
+        if not any(map(base.may_zoom, split.everything)):
+            fit = with_base(one_pass=True)
+            if fit.trial.kind is not Kind.LEVEL or not base.model.card.preprocessing.glance:
+                return fit
+        if self._run(f"Looking closer with {base.model.name}", base.count, split.everything):
+            return with_base(one_pass=False)
+        return conclude(taught, untaught.held_out)
 
     def _base(self, model: Model, megapixels: float | None) -> Base:
         if (model, megapixels) not in self._bases:

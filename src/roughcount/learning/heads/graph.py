@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import save
 
-from roughcount.counting.folder import GRAPH, WEIGHTS
+from roughcount.counting.folder import BRANCH, GRAPH, WEIGHTS
 from roughcount.counting.graph import CELL_FEATURES, MAP, SIZES
 from roughcount.counting.prediction import Floats
 from roughcount.learning.heads.fit import Fit
@@ -15,10 +15,13 @@ from roughcount.learning.heads.fit import Fit
 
 def write_graph_and_weights(fit: Fit, folder: Path) -> None:
     """Without a head the graph is the base's own, and the card's gain holds the level."""
-    source = fit.trial.base.model.folder.verified(GRAPH)
+    base = fit.trial.base.model
+    source = base.folder.verified(GRAPH)
     if fit.trial.head is None:
         (folder / GRAPH).write_bytes(source.read_bytes())
         (folder / WEIGHTS).write_bytes(save({}))
+        if base.branch:
+            (folder / BRANCH).write_bytes(base.folder.verified(BRANCH).read_bytes())
         return
     rows = [(x.head.weights, x.head.bias, x.level) for x in fit.trials.values() if x.head]
     # The classes lie along the last axis, which a model without classes lacks.

@@ -11,7 +11,7 @@ import onnx
 from safetensors.numpy import save
 
 from roughcount.counting import rewriting
-from roughcount.counting.card import Card, checksum
+from roughcount.counting.card import Card
 from roughcount.counting.folder import (
     BUNDLED_NAME,
     CARD,
@@ -19,6 +19,7 @@ from roughcount.counting.folder import (
     WEIGHTS,
     ModelFolder,
     ModelSource,
+    checksums_in,
 )
 from roughcount.counting.graph import INPUT, JOINED, TILE_FEATURES, TILES, TiledGraph
 from roughcount.counting.model import Model
@@ -74,7 +75,7 @@ class FittedModel(Model):
                 write_graph(self.base, self.head, workspace.staged)
                 card = self.card.derive(
                     subject=subject or self.card.subject,
-                    checksums={x: checksum(workspace.staged / x) for x in (GRAPH, WEIGHTS)},
+                    checksums=checksums_in(workspace.staged),
                 )
                 (workspace.staged / CARD).write_text(card.model_dump_json(indent=1) + "\n", "utf-8")
                 workspace.publish(output)

@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from roughcount.counting.folder import CARD, GRAPH
+from roughcount.counting.folder import CARD, WEIGHTS
 from roughcount.counting.model import Model
 from roughcount.errors import RoughcountError
 from roughcount.inputs.discovery import Item, Kind
@@ -99,7 +99,8 @@ def records(
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
     context.enable_progress_bars = context.print_on_execution_start = False
-    files = {name: (pipeline.model.folder.path / name).read_bytes() for name in (CARD, GRAPH)}
+    names = {CARD, *pipeline.model.card.checksums} - {WEIGHTS}
+    files = {name: (pipeline.model.folder.path / name).read_bytes() for name in names}
     model = ray.put((pipeline.model.name, files))
     rows = [{"items": json.dumps([astuple(item) for item in task])} for task in tasks]
     results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
