@@ -15,6 +15,7 @@ from roughcount.core.count_map import CountMap
 from roughcount.core.estimate import Estimate
 from roughcount.counting.branch import TileZoomer
 from roughcount.counting.card import Card
+from roughcount.counting.fisheye import image_circle, with_panorama
 from roughcount.counting.folder import (
     BRANCH,
     BUNDLED_NAME,
@@ -79,6 +80,10 @@ class Model:
         card = self.card.derive(preprocessing=self.card.preprocessing.derive(**changes))
         return replace(self, folder=replace(self.folder, card=card))
 
+    def upright(self) -> "Model":
+        """The same model, for pictures that are known to be the right way up."""
+        return replace(self, folder=replace(self.folder, card=self.card.derive(orientation=())))
+
     def read(self, photo: PhotoSource, scale: Framing | None = None) -> View:
         """Decode a photo, which another thread may do while the model counts."""
         view = read_view(self.card, photo, scale)
@@ -96,6 +101,9 @@ class Model:
             prediction = self._coarse_to_fine(
                 view.pixels, view.source, view.size, view.first, view.wanted
             )
+            if self.card.preprocessing.dewarps and (circle := image_circle(view.pixels, view.size)):
+                flat = self.with_preprocessing(dewarps=False).upright()
+                prediction = with_panorama(flat.predict, prediction, view.source, circle)
         elif view.seen is not None:
             name = Path(view.source).name if isinstance(view.source, str | os.PathLike) else None
             track = partial((progress or Progress()).track, f"Counting {name or 'the picture'}")

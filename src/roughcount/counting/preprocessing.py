@@ -38,6 +38,9 @@ class Preprocessing(Part):
         lt=1,
         description="A first pass has this share of the area. Only small heads get the second.",
     )
+    dewarps: bool = Field(
+        default=False, description="A round picture is also counted as a fisheye's panorama."
+    )
     factor: PositiveFloat | None = Field(
         default=None,
         description="Every photo is resized by this, and counted in windows above `max_pixels`. "

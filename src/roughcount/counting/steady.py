@@ -48,8 +48,7 @@ class SteadyCounter:
         if isinstance(model.graph, TiledGraph):
             model = replace(model, graph=model.graph.with_encoder(self.tiles.around))
         self._model, self._scale = model, scale
-        upright = replace(model.folder, card=model.card.derive(orientation=()))
-        self._closely = replace(model, folder=upright)
+        self._closely = model.upright()
         self._once = self._closely.with_preprocessing(glance=None, zooms=False)
         self._framings: dict[tuple[int, int], Framing] = {}
         self._settled: _Settled | None = None

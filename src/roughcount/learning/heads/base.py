@@ -70,6 +70,8 @@ class Base:
                 f"{model.name} cannot be a base, since its graph gives no features for the cells "
                 "of a whole picture. Use --from to go on training it with PyTorch."
             )
+        # A head reads the picture as it lies, and the base must be judged as the head is.
+        model = model.with_preprocessing(dewarps=False)
         if megapixels:
             areas = dict.fromkeys(("min_pixels", "max_pixels"), math.ceil(megapixels * 1e6))
             model = model.with_preprocessing(**areas, zooms=False, glance=None)

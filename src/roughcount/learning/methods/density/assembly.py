@@ -54,6 +54,7 @@ def preprocessing_for(
         multiple=settings.tile or network.stride,
         tiled=settings.tile is not None and not settings.overview,
         glance=settings.glance,
+        dewarps=settings.general,
     )
     if settings.max_enlargement:
         preprocessing = preprocessing.derive(max_enlargement=settings.max_enlargement)
