@@ -8,8 +8,8 @@ from support.commands import run
 from support.ink import save_squares
 
 import roughcount
+from roughcount.counting.dequantising import to_float
 from roughcount.counting.graph import open_graph
-from roughcount.counting.rewriting import to_float
 from roughcount.inputs.drawn_scene import draw_scene
 
 HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()

@@ -18,7 +18,8 @@ _MARGIN = 2
 _AGREEMENT = 1.5
 # For zoom: the people in a block's mean tile, below which the encoder counts it.
 _CROWDED = 6.0
-_TRIAL_TILES, _TRIAL_ERROR = 6, 0.1
+# The trial of a branch: over so many tiles, its sum must be within this share of the encoder's.
+_FEWEST_TRIED, _MOST_TRIED, _TRIAL_ERROR = 6, 20, 0.1
 _MOST_GROWTH = 3
 
 
@@ -53,6 +54,7 @@ class TileZoomer:
     def __init__(self, graph: TiledGraph, branch: Network | None) -> None:
         self._graph, self._branch = graph, branch
         self._tried: list[tuple[float, float]] = []
+        self._trusted = False
 
     def __call__(self, pixels: Pixels, chosen: NDArray[np.bool_], known: Floats) -> Prediction:
         graph = self._graph
@@ -60,7 +62,7 @@ class TileZoomer:
             return graph.only(pixels, chosen)
         quick = count_tiles(self._branch, graph.cells_a_side, pixels, chosen)
         counts = quick.map.resampled(*chosen.shape).cells
-        if len(self._tried) < _TRIAL_TILES:
+        if not self._trusted:
             fine = graph.only(pixels, chosen)
             self._judge(counts[chosen], fine.map.resampled(*chosen.shape).cells[chosen])
             return fine
@@ -75,5 +77,7 @@ class TileZoomer:
     def _judge(self, quick: Floats, fine: Floats) -> None:
         self._tried += zip(quick, fine, strict=True)
         own, encoders = np.sum(self._tried, axis=0)
-        if len(self._tried) >= _TRIAL_TILES and abs(own - encoders) > _TRIAL_ERROR * encoders:
+        if len(self._tried) >= _FEWEST_TRIED and abs(own - encoders) <= _TRIAL_ERROR * encoders:
+            self._trusted = True
+        elif len(self._tried) >= _MOST_TRIED:
             self._branch = None

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from roughcount.counting.cutting import cut, parse
 from roughcount.counting.prediction import Floats, Prediction
 from roughcount.counting.preprocessing import Pixels
 from roughcount.counting.runtime import Session, cores
@@ -157,23 +158,22 @@ class TiledGraph(Graph):
 
 def open_graph(path: Path, device: str = "cpu", threads: int | None = None) -> Graph:
     content = path.read_bytes()
-    # Taking a graph apart needs a library that is slow to load, which others need not wait for.
     if device == "cpu" and TILE_FEATURES.encode() not in content:
         return Graph(Session(content, path, device, threads), device)
-    from roughcount.counting import rewriting
-
-    model = rewriting.parse(content, path)
+    model = parse(content, path)
     del content
     if device != "cpu":
-        rewriting.to_float(model)
+        from roughcount.counting.dequantising import to_float
+
+        to_float(model)
     names = [each.name for each in model.graph.output]
     if TILE_FEATURES not in names:
         return Graph(Session(model.SerializeToString(), path, device, threads), device)
     # A head without an overview reads the pixels instead, for their colours.
     into_head = [JOINED, OVERVIEW if OVERVIEW in names else INPUT]
-    parts = ([TILES], [TILE_FEATURES]), (into_head, [x for x in names if x in OUTPUTS])
-    pairs = zip(rewriting.cut(model, parts), (1, threads), strict=True)
-    encoder, head = (Session(part, path, device, own) for part, own in pairs)
+    encoder = Session(cut(model, [TILES], [TILE_FEATURES]).SerializeToString(), path, device, 1)
+    part = cut(model, into_head, [x for x in names if x in OUTPUTS])
+    head = Session(part.SerializeToString(), path, device, threads)
     at_once = threads or min(cores(), _MOST_AT_ONCE) if device == "cpu" else 1
     side, cells = (
         model.graph.output[names.index(x)].type.tensor_type.shape.dim[1].dim_value

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import onnx
 from safetensors.numpy import save
 
-from roughcount.counting import rewriting
 from roughcount.counting.card import Card
+from roughcount.counting.cutting import cut, parse
 from roughcount.counting.folder import (
     BUNDLED_NAME,
     CARD,
@@ -95,8 +94,8 @@ def encoder_of(model: Model) -> TiledGraph:
 def write_graph(base: Model, head: Stage, folder: Path) -> None:
     """One ordinary graph, which holds the weights: the encoder of `base`, and then `head`."""
     path = base.folder.verified(GRAPH)
-    whole = onnx.utils.Extractor(rewriting.parse(path.read_bytes(), path))
-    model, own = whole.extract_model([INPUT], [TILES, TILE_FEATURES, JOINED]), head.model().graph
+    model = cut(parse(path.read_bytes(), path), [INPUT], [TILES, TILE_FEATURES, JOINED])
+    own = head.model().graph
     model.graph.node.extend(own.node)
     model.graph.initializer.extend(own.initializer)
     model.graph.output.extend(own.output)

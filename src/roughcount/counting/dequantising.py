@@ -1,28 +1,8 @@
-"""What is done to a graph as it is loaded: cutting it in parts, and undoing its eight bits."""
-
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+"""Undoing a graph's eight bits, for a GPU."""
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
-from roughcount.errors import ModelError
-
-
-def parse(content: bytes, path: Path) -> onnx.ModelProto:
-    try:
-        return onnx.load_model_from_string(content)
-    except Exception as error:  # Protobuf has errors of its own.
-        raise ModelError(f"{path} is not an ONNX graph: {error}") from error
-
-
-def cut(model: onnx.ModelProto, parts: Iterable[tuple[list[str], list[str]]]) -> Iterator[bytes]:
-    """The graph between each pair of inputs and outputs."""
-    # Older releases of onnx look for the ends of a part only among the inner values.
-    model.graph.value_info.extend(model.graph.output)
-    extractor = onnx.utils.Extractor(model)
-    return (extractor.extract_model(*ends).SerializeToString() for ends in parts)
 
 
 def to_float(model: onnx.ModelProto) -> None:
