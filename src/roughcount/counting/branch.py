@@ -18,8 +18,9 @@ _MARGIN = 2
 _AGREEMENT = 1.5
 # For zoom: the people in a block's mean tile, below which the encoder counts it.
 _CROWDED = 6.0
-# The trial of a branch: over so many tiles, its sum must be within this share of the encoder's.
-_FEWEST_TRIED, _MOST_TRIED, _TRIAL_ERROR = 6, 20, 0.1
+# Over many tiles, a branch that suits the scene is within this share of the encoder.
+_MOST_BIAS = 0.1
+_FEWEST_TRIED, _MOST_TRIED = 6, 20
 _MOST_GROWTH = 3
 
 
@@ -39,7 +40,14 @@ def count_tiles(
     return Prediction.of(pixels, np.pad(part.map.cells, around), part.features, sizes)
 
 
-def tolerance(counts: Floats) -> Floats:
+def agreeing(first: Floats, second: Floats, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The `chosen` tiles whose two counts agree. None do if one count is off over all of them."""
+    total, gap = first[chosen].sum(), abs((first - second)[chosen].sum())
+    biased = gap > max(_tolerance(total), _MOST_BIAS * total)
+    return chosen & (abs(first - second) <= _tolerance(first)) & ~biased
+
+
+def _tolerance(counts: Floats) -> Floats:
     """By how many people two fair counts of a tile may differ."""
     return np.asarray(_AGREEMENT * np.sqrt(counts + 1), np.float32)
 
@@ -67,7 +75,7 @@ class TileZoomer:
             self._judge(counts[chosen], fine.map.resampled(*chosen.shape).cells[chosen])
             return fine
         # A closer look should find the same people, and perhaps more.
-        odd = abs(counts - counts.clip(known, _MOST_GROWTH * known)) > tolerance(known)
+        odd = abs(counts - counts.clip(known, _MOST_GROWTH * known)) > _tolerance(known)
         if not (odd := chosen & odd).any():
             return quick
         both = Stitcher(quick, quick.map.shape)
@@ -77,7 +85,7 @@ class TileZoomer:
     def _judge(self, quick: Floats, fine: Floats) -> None:
         self._tried += zip(quick, fine, strict=True)
         own, encoders = np.sum(self._tried, axis=0)
-        if len(self._tried) >= _FEWEST_TRIED and abs(own - encoders) <= _TRIAL_ERROR * encoders:
+        if len(self._tried) >= _FEWEST_TRIED and abs(own - encoders) <= _MOST_BIAS * encoders:
             self._trusted = True
         elif len(self._tried) >= _MOST_TRIED:
             self._branch = None

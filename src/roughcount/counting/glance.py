@@ -5,7 +5,7 @@ import math
 import numpy as np
 from PIL import Image
 
-from roughcount.counting.branch import FEWEST_PEOPLE, count_tiles, tolerance
+from roughcount.counting.branch import FEWEST_PEOPLE, agreeing, count_tiles
 from roughcount.counting.graph import TiledGraph
 from roughcount.counting.prediction import Network, Prediction
 from roughcount.counting.preprocessing import Pixels
@@ -43,7 +43,7 @@ def look_again(
     if branch:
         quick = count_tiles(branch, cells, pixels, chosen)
         first, second = (each.map.resampled(*tiles).cells for each in (glance, quick))
-        agreed = chosen & (abs(first - second) <= tolerance(first))
+        agreed = agreeing(first, second, chosen)
         mean.add(WHOLE, quick, replaces=0.5, where=nearest(agreed, shape))
         chosen &= ~agreed
     if chosen.any():
