@@ -1,7 +1,7 @@
 """Trains and scores the runs behind docs/results.md, and records them in results.csv.
 
     python benchmarks/results.py                  # every run that has no row yet
-    python benchmarks/results.py 'sr2-*' --again  # these runs, replacing their rows
+    python benchmarks/results.py '*sr2*' --again  # these runs, replacing their rows
     python benchmarks/results.py --list
 
 ROUGHCOUNT_DATA names the folder that holds the data. An interrupted run resumes.
@@ -19,7 +19,7 @@ import sys
 from pathlib import Path
 
 from measuring import COMMAND, hardware, run_measured
-from runs import DISTIL, DISTILLED, LABELS_SEEN, ROOT, RUNS, WORK, Run, table
+from runs import LABELS_SEEN, ROOT, RUNS, WORK, Run, table
 
 from roughcount.counting.folder import ModelFolder
 from roughcount.files import atomic_file
@@ -37,9 +37,6 @@ def cpu_minutes() -> float:
 def trained(run: Run) -> tuple[Path, dict[str, str]]:
     """The run's model, and what training it took."""
     model, cost = WORK / run.name, WORK / f"{run.name}.json"
-    if DISTILLED in run.options and not Path(DISTILLED).exists():
-        photos = Path(os.environ["ROUGHCOUNT_DATA"]).glob("shanghaitech/*/train_data/images")
-        subprocess.run([*COMMAND, "distil", *sorted(photos), *DISTIL.split()], check=True)
     if not cost.exists():
         family = run.follows or run.name
         encoded = WORK / f"{family}.encoded"
@@ -67,11 +64,11 @@ def row_of(run: Run, model: Path, cost: dict[str, str]) -> dict[str, str]:
     ]
     return {
         "run": run.name,
-        "labels_seen": run.seen or LABELS_SEEN[run.labels.partition("-")[0]],
+        "labels_seen": run.seen or LABELS_SEEN[run.labels],
         "train_options": run.options,
         **{name: cost.get(name, "") for name in COSTS},
         "steps": str(ModelFolder.open(model).card.history[-1].steps),
-        "tested_on": f"{run.data} (held out)" if "-" in run.labels else run.data,
+        "tested_on": run.data,
         "photos": str(scores["photos"]),
         **{name: f"{scores[name]:.2f}" for name in ("mae", "rmse", "bias", "coverage")},
         "mean_count": f"{statistics.mean(float(each['label']) for each in photos):.2f}",
@@ -109,7 +106,6 @@ def main() -> None:
     if arguments.list:
         return
     os.environ["ROUGHCOUNT_DATA"] = str(Path(os.environ["ROUGHCOUNT_DATA"]).resolve())
-    os.chdir(ROOT)  # Some options name files from here.
     for run in chosen:
         if run.name in done and not arguments.again:
             continue

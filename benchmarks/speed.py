@@ -4,11 +4,12 @@
 
 FOLDER holds at least 100 JPEG photos of 1024 x 768. Each MODEL is a further model folder to time.
 Every contender is a process of its own. The other networks count three photos, and `bundled`, whose
-work depends on the photo, twenty. Their time for 100 is that of the first answer plus 99 at the
-pace of the others.
+work depends on the photo, twenty. The rest of their 100 are taken at the same pace. With
+ROUGHCOUNT_DATA and ROUGHCOUNT_FIELD, `bundled` also counts rooms, groups and a bus station.
 """
 
 import csv
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,11 @@ from measuring import COMMAND, hardware, peak_megabytes
 
 HERE = Path(__file__).resolve().parent
 PHOTOS, SOME_PHOTOS, FEW_PHOTOS = 100, 20, 3
+OTHER_SETS = {
+    "classrooms": ("ROUGHCOUNT_FIELD", "test-for-image/JPEGImages/PartA_*.jpg"),
+    "groups": ("ROUGHCOUNT_FIELD", "test-for-image/JPEGImages/PartB_*.jpg"),
+    "a bus station": ("ROUGHCOUNT_DATA", "bus_station/**/*.jpg"),
+}
 
 
 def contenders(photos: list[Path], models: list[str], scratch: str) -> Iterator[tuple]:
@@ -34,15 +40,21 @@ def contenders(photos: list[Path], models: list[str], scratch: str) -> Iterator[
         chosen = photos if model == "fast" else photos[:SOME_PHOTOS]
         command = [*COMMAND, "count", "--format=jsonl", "--model", model, *chosen]
         yield Path(model).name, "roughcount", command
+    for name, (variable, pattern) in OTHER_SETS.items():
+        if found := sorted(Path(os.environ.get(variable, scratch)).glob(pattern)):
+            chosen = found[:: len(found) // SOME_PHOTOS][:SOME_PHOTOS]
+            yield f"bundled, {name}", "roughcount", [*COMMAND, "count", "--format=jsonl", *chosen]
 
 
 def measure(command: list) -> tuple[float, float, float]:
     """Seconds to the first answer and for 100 photos, and peak megabytes."""
     started = time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.PIPE)
-    first, *others = [time.monotonic() - started for _ in process.stdout]
-    pace = (others[-1] - first) / len(others)
-    return first, first + (PHOTOS - 1) * pace, peak_megabytes(process)
+    times = [time.monotonic() - started for _ in process.stdout]
+    # The first two photos are counted side by side, and the pace begins after both.
+    steady = times[1:] if len(times) > FEW_PHOTOS else times
+    pace = (steady[-1] - steady[0]) / (len(steady) - 1)
+    return times[0], times[-1] + (PHOTOS - len(times)) * pace, peak_megabytes(process)
 
 
 def main(folder: str, *models: str) -> None:

@@ -44,7 +44,7 @@ def agreeing(first: Floats, second: Floats, chosen: NDArray[np.bool_]) -> NDArra
     """The `chosen` tiles whose two counts agree. None do if one count is off over all of them."""
     total, gap = first[chosen].sum(), abs((first - second)[chosen].sum())
     biased = gap > max(_tolerance(total), _MOST_BIAS * total)
-    return chosen & (abs(first - second) <= _tolerance(first)) & ~biased
+    return np.asarray(chosen & (abs(first - second) <= _tolerance(first)) & ~biased)
 
 
 def _tolerance(counts: Floats) -> Floats:
