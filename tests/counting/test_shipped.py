@@ -135,7 +135,7 @@ def test_the_folder_is_small_and_says_what_it_saw(shipped):
 @pytest.mark.parametrize(
     ("name", "part", "mae"),
     [
-        ("bundled", "part_A", 73.1),
+        ("bundled", "part_A", 71.2),
         ("bundled", "part_B", 5.4),
         ("fast", "part_A", 62.4),
         ("fast", "part_B", 7.3),

@@ -124,8 +124,8 @@ class HeadFitter:
             untaught, levelled = try_base(base, split, one_pass=one_pass)
             return conclude([{None: untaught}, {None: levelled}, *taught], untaught.held_out)
 
-        # The first pass is enough to choose by. It cannot stand for zoom, or set the level of a
-        # model that looks again.
+        # The first pass is enough to choose by. But it cannot stand for zoom, and a level may
+        # only be making up for the closer looks that it lacks.
         if not any(map(base.may_zoom, split.everything)):
             fit = with_base(one_pass=True)
             if fit.trial.kind is not Kind.LEVEL or not base.model.card.preprocessing.glance:
