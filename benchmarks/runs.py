@@ -14,14 +14,12 @@ CONVERSIONS = {
     "224": {"tile": 224, "noise": 0.05, "guesses": 10},
     "384": {"tile": 384},
     "guess": {"noise": 0.05},
-    "guess20": {"noise": 0.2},
 }
 LABELS_SEEN = {
     "32": "tile counts",
     "224": "ten guesses (5%) at 224-pixel tiles",
     "384": "counts of 384-pixel tiles",
     "guess": "photo guesses (5%)",
-    "guess20": "photo guesses (20%)",
 }
 DINO = "--backbone vit_small_patch14_dinov2.lvd142m"
 CLIP = (
@@ -65,7 +63,6 @@ RUNS = [
     Run("papers-progrocc-grid", "a", "224", f"{PROGROCC} --epochs 12"),
     Run("papers-sr2-dino", "a", "384", f"--method sr2 {DINO} --epochs 1"),
     Run("papers-density", "a", "guess", CLIP),
-    Run("papers-density-20", "a", "guess20", CLIP, follows="papers-density"),
 ]
 
 
