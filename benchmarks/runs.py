@@ -45,7 +45,7 @@ class Run:
 
 
 def _rough(name: str, percent: int, changes: str = "") -> Run:
-    """ProgRoCC with the paper's kind of labels. Its own ablations were on UCF-QNRF."""
+    """ProgRoCC with the paper's kind of labels."""
     settings = [f"window_noise={percent / 100}", *changes.split()]
     options = " --set ".join([f"{PROGROCC} --epochs 12", *settings])
     follows = None if name == "equation-5" else "papers-progrocc-equation-5"
