@@ -1,6 +1,5 @@
 """Counting a fixed camera's frames: what is settled stays so, and what is unchanged is kept."""
 
-import os
 import threading
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +14,7 @@ from roughcount.counting.graph import TiledGraph
 from roughcount.counting.model import Model
 from roughcount.counting.orientation import find_upright
 from roughcount.counting.prediction import Prediction
+from roughcount.counting.runtime import cores
 from roughcount.counting.scale import Scale
 from roughcount.counting.tile_memory import TileMemory
 from roughcount.counting.tiles import predict_view
@@ -29,7 +29,7 @@ _GROWTH, _MORE_PEOPLE = 1.5, 3.0
 _MOST_CHANGED = 0.3
 
 # More counts at once than there are cores are no faster, and each takes its own working memory.
-_CORES = threading.Semaphore(max(2, os.cpu_count() or 2))
+_CORES = threading.Semaphore(max(2, cores()))
 
 
 @dataclass
