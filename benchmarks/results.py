@@ -38,6 +38,7 @@ def trained(run: Run) -> tuple[Path, dict[str, str]]:
     """The run's model, and what training it took."""
     model, cost = WORK / run.name, WORK / f"{run.name}.json"
     if not cost.exists():
+        teachers = [f"--set=teacher={trained(x)[0]}" for x in RUNS if x.name == run.teacher]
         family = run.follows or run.name
         encoded = WORK / f"{family}.encoded"
         shares = any(each.follows == family for each in RUNS)
@@ -45,8 +46,9 @@ def trained(run: Run) -> tuple[Path, dict[str, str]]:
         # With some of the work already done, the time would say nothing.
         timed = not encoded.exists() and not model.with_name(f"{run.name}.training").exists()
         arguments = [table(run.data, run.labels, "train"), "--output", model, "--overwrite"]
+        arguments += [*run.options.split(), *teachers]
         before = cpu_minutes()
-        seconds, megabytes = run_measured([*COMMAND, "train", *arguments, *run.options.split()])
+        seconds, megabytes = run_measured([*COMMAND, "train", *arguments])
         taken = f"{seconds / 60:.1f}", f"{cpu_minutes() - before:.1f}", f"{megabytes:.0f}"
         costs = dict(zip(COSTS, (*taken, hardware()), strict=True))
         cost.write_text(json.dumps(costs if timed else {}))
@@ -65,7 +67,7 @@ def row_of(run: Run, model: Path, cost: dict[str, str]) -> dict[str, str]:
     return {
         "run": run.name,
         "labels_seen": run.seen or LABELS_SEEN[run.labels],
-        "train_options": run.options,
+        "train_options": run.options + (f" --set teacher={run.teacher}" if run.teacher else ""),
         **{name: cost.get(name, "") for name in COSTS},
         "steps": str(ModelFolder.open(model).card.history[-1].steps),
         "tested_on": run.data,

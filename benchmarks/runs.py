@@ -42,6 +42,8 @@ class Run:
     """The run whose frozen encoder's outputs this one reuses."""
     seen: str | None = None
     """What reached the model, if that is less than its table holds."""
+    teacher: str | None = None
+    """The run whose model shares the labels out over small tiles."""
 
 
 def _rough(name: str, percent: int, changes: str = "") -> Run:
@@ -61,7 +63,7 @@ RUNS = [
     *(_rough(f"table-3-{x}", x, OWN_LOSS) for x in (10, 15, 20, 30, 40, 50)),
     _rough("default", 5),
     Run("papers-progrocc-grid", "a", "224", f"{PROGROCC} --epochs 12"),
-    Run("papers-sr2-dino", "a", "384", f"--method sr2 {DINO} --epochs 1"),
+    Run("papers-sr2-dino", "a", "384", f"--method sr2 {DINO} --epochs 2", teacher="papers-density"),
     Run("papers-density", "a", "guess", CLIP),
 ]
 
