@@ -13,12 +13,10 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from recipes import textures
 from recipes.coco import read_coco
-from recipes.photo import Heads, Photo, empty_photos, write_table
+from recipes.photo import Heads, Photo, read_table, write_table
 from recipes.places import WORK
 from recipes.textures import SIZE
 from roughcount.inputs.drawn_scene import draw_scene
-
-_backdrops = cache(empty_photos)
 
 Scene = tuple[Image.Image, Heads | list]
 
@@ -80,7 +78,8 @@ def any_colour(random: Generator, tint: float = 35) -> tuple[int, ...]:
 
 
 def backdrop(random: Generator) -> Image.Image:
-    photos = _backdrops("everyday" if random.random() < 0.35 else "empty")
+    photos = read_table("everyday" if random.random() < 0.35 else "empty")
+    photos = [each for each in photos if not len(each.heads)]
     return ImageOps.fit(pick(photos, random).open(), SIZE)
 
 
@@ -221,6 +220,16 @@ def from_above(random: Generator) -> Scene:
     return image.reduce(2), heads
 
 
+def aslant(random: Generator) -> Scene:
+    """A real photo at any angle, as a ceiling camera or a tilted phone shows people."""
+    photo = pick(read_table(pick(("dense", "street", "street", "hard_hats"), random)), random)
+    image, angle = photo.open(), random.uniform(0, 2 * np.pi)
+    middle = complex(*image.size) / 2
+    places = (photo.heads[:, :2] @ (1, 1j) - middle) * np.exp(-1j * angle) + middle
+    turned = image.rotate(math.degrees(angle), Image.Resampling.BICUBIC)
+    return turned, np.column_stack([places.real, places.imag, photo.heads[:, 2]])
+
+
 def drawn_square(random: Generator) -> Scene:
     seed = _FIRST_SEED + int(random.integers(10**6))
     scene = draw_scene(round(between(3, 400, random)), seed, SIZE)
@@ -238,17 +247,26 @@ def cloth(random: Generator) -> Scene:
     return textures.printed(random, SIZE[0]).crop((0, 0, *SIZE)), []
 
 
+def surface(random: Generator) -> Scene:
+    return pick((textures.glitter, textures.weave), random)(random), []
+
+
+def held_out_surface(random: Generator) -> Scene:
+    return surface(random)
+
+
 def main() -> None:
     (WORK / "composed").mkdir(exist_ok=True)
     kinds = {texture: 90, herd: 160, seats: 200, far_people: 140, from_above: 140, drawn_square: 24}
-    for kind, (compose, number) in enumerate((kinds | {cloth: 90}).items()):
+    kinds |= {cloth: 90, aslant: 120, surface: 140, held_out_surface: 16}
+    for kind, (compose, number) in enumerate(kinds.items()):
         photos = []
         for index in range(number):
             random = np.random.default_rng([kind, index])
             image, heads = compose(random)
             image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 0.9)))
             light = Image.fromarray(random.integers(256, size=(9, 12), dtype=np.uint8))
-            light = light.resize(SIZE, Image.Resampling.BICUBIC).convert("RGB")
+            light = light.resize(image.size, Image.Resampling.BICUBIC).convert("RGB")
             path = WORK / "composed" / f"{compose.__name__}-{index}.jpg"
             Image.blend(image, light, random.uniform(0, 0.2)).save(path, quality=88)
             photos.append(Photo(path, np.reshape(heads, (-1, 3))))

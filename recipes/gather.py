@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -101,15 +102,27 @@ def everyday() -> tuple[list[Photo], list[Photo]]:
     return whole, others
 
 
-def classroom() -> list[Photo]:
-    folder = FIELD / "BAV_classroom_monitoring_CV/Dataset for Detection/train"
-    table, photos = json.loads((folder / "_annotations.coco.json").read_text()), []
+def coco_boxes(folder: Path) -> Iterator[tuple[Path, np.ndarray]]:
+    """Each photo of a Roboflow export, and the x, y, width and height of its boxes."""
+    table = json.loads((folder / "_annotations.coco.json").read_text())
     for image in table["images"]:
         boxes = [each["bbox"] for each in table["annotations"] if each["image_id"] == image["id"]]
-        x, y, width, height = np.reshape(boxes, (-1, 4)).T
+        yield folder / image["file_name"], np.reshape(boxes, (-1, 4)).T
+
+
+def bus_door() -> list[Photo]:
+    return [
+        Photo(path, heads_in(np.column_stack([x, y, x + width, y + height])) * (1, 1, 0.8))
+        for path, (x, y, width, height) in coco_boxes(FIELD / "APC/train")
+    ]
+
+
+def classroom() -> list[Photo]:
+    folder, photos = FIELD / "BAV_classroom_monitoring_CV/Dataset for Detection/train", []
+    for path, (x, y, width, height) in coco_boxes(folder):
         size = 0.42 * np.sqrt(width * height)
         heads = np.column_stack([x + width / 2, y + 0.55 * size, size])
-        photos.append(Photo(folder / image["file_name"], heads).widened(1.55))
+        photos.append(Photo(path, heads).widened(1.55))
     return photos
 
 
@@ -134,6 +147,7 @@ def main() -> None:
     outlined, unlabelled = everyday()
     write_table("everyday", outlined)
     write_table("classroom", classroom())
+    write_table("bus_door", bus_door())
     write_table("thermal", thermal())
 
     from recipes.detector import Detector  # Slow to import, and only this step needs it.
@@ -141,8 +155,9 @@ def main() -> None:
     detector = Detector(SCREENING_EDGE)
     flowers = (FIELD / "Final_RICEproject_ImageRecognition_flowers").glob("flower_photos/*/*.jpg")
     groceries = (FIELD / "GroceryStoreDataset/dataset/train").rglob("*.jpg")
+    orchards = (FIELD / "AppleBBCH81/data/images").glob("*.jpg")
     produce = []
-    for path in [*sorted(flowers)[::12], *sorted(groceries)[::18]]:
+    for path in [*sorted(flowers)[::12], *sorted(groceries)[::18], *sorted(orchards)[::30]]:
         is_empty = detector.scores(Photo(path).open()).max() < 0.4
         (produce if is_empty else unlabelled).append(Photo(path))
     write_table("produce", produce)

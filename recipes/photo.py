@@ -1,6 +1,7 @@
 """A training photo with the place and size of each head, and the label tables of such photos."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +59,13 @@ def write_table(name: str, photos: list[Photo]) -> None:
     print(f"{name}: {len(photos)} photos, {sum(len(each.heads) for each in photos)} people")
 
 
-def empty_photos(name: str) -> list[Photo]:
-    """Those of a written table that show nobody."""
-    return [Photo(x.path) for x in read_labels([WORK / f"{name}.csv"]) if not x.total().count]
+@cache
+def read_table(name: str) -> list[Photo]:
+    photos = []
+    for each in read_labels([WORK / f"{name}.csv"]):
+        heads = [(x.x, x.y, x.size or 0) for label in each.labels for x in label.points or ()]
+        photos.append(Photo(each.path, np.reshape(heads, (-1, 3))))
+    return photos
 
 
 def _inside(heads: Heads, size: tuple[int, int]) -> Heads:

@@ -5,6 +5,7 @@ import string
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
+from scipy.ndimage import gaussian_filter
 
 SIZE = (1024, 768)
 
@@ -120,3 +121,40 @@ def printed(random: Generator, side: int) -> Image.Image:
         pixels += cover * (colour() - pixels)
     folds = 1 + random.uniform(0, 0.25) * noise(random.uniform(25, 120), side)
     return Image.fromarray((pixels * folds).clip(0, 255).astype(np.uint8))
+
+
+def glitter(random: Generator) -> Image.Image:
+    """Points of light on a dark ground: sun on water, sequins, wet asphalt, stars, a far town."""
+    dimming, size = random.uniform(0.05, 0.6), np.exp(random.uniform(np.log(0.7), np.log(5)))
+    pixels = dimming * np.array(clouds(random), np.float32)
+    patches = np.array(clouds(random).convert("L"), np.float32)
+    patches = np.exp(random.uniform(0, 1.5) * (patches - patches.mean()) / (patches.std() + 1))
+    tint, variety = random.uniform(0.6, 1, 3), random.choice([0.05, 0.15, 0.5])
+    stretch = random.choice([1, 1, random.uniform(1, 4)])
+    for radius in size * np.array([0.6, 1, 1.8]):
+        chance = np.exp(random.uniform(np.log(0.002), np.log(0.08))) / (stretch * radius**2)
+        lit = random.random(patches.shape) < chance * patches / patches.mean()
+        sparks = np.zeros_like(pixels)
+        colours = tint * random.lognormal(0, variety, (lit.sum(), 3))
+        sparks[lit] = colours * random.lognormal(4.7, 0.7, (lit.sum(), 1))
+        glow = gaussian_filter(sparks, (radius, stretch * radius, 0))
+        pixels += 2 * np.pi * stretch * radius**2 * glow
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def weave(random: Generator) -> Image.Image:
+    """A bumpy surface in slanting light: knitwear, gravel, bark, foam, scales or mesh."""
+    grain = np.exp(random.uniform(np.log(1.2), np.log(7)))
+    noise = random.standard_normal(SIZE[::-1], np.float32)
+    relief = gaussian_filter(noise, grain * random.uniform(0.6, 1.4, 2))
+    relief /= relief.std()
+    if random.random() < 0.5:
+        y, x = np.indices(relief.shape) / (1.3 * grain)
+        turn = random.uniform(0, np.pi)
+        along, across = x * np.cos(turn) + y * np.sin(turn), y * np.cos(turn) - x * np.sin(turn)
+        relief = 0.4 * relief + 2 * np.sin(along + 0.3 * relief) * np.sin(across)
+    relief = np.abs(relief) * random.choice([-1, 1]) if random.random() < 0.6 else relief
+    slope = np.tensordot(random.normal(0, grain, 2), np.gradient(relief), 1)
+    light = np.exp(random.uniform(0.2, 0.7) * (slope + relief - relief.mean()))
+    pixels = random.uniform(0.2, 1) * np.array(clouds(random)) * light[..., None]
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))

@@ -196,3 +196,21 @@ def test_the_bundled_preset_makes_a_model_that_is_cut_at_its_seams(discs, ink_mo
         ["map"], {"pixels": pixels}
     )
     assert whole[0].sum() == pytest.approx(model.graph(pixels[0]).map.sum(), rel=0.03)
+
+
+def test_training_bundled_further_moves_its_head_and_keeps_its_encoder(discs, bundled, tmp_path):
+    small = {"windows": 3, "crops": [280], "batch_megapixels": 0.1, "max_megapixels": 0.08}
+    result = roughcount.train(
+        discs,
+        tmp_path / "m",
+        val=disc_table(tmp_path / "scene", 5, 1),
+        from_model="bundled",
+        preset="bundled",
+        epochs=4,
+        settings=small,
+    )
+    pixels = np.array(Image.open(discs.with_name("1.png")).convert("RGB").resize((280, 280)))
+    old, new = (x.graph.with_cell_features()(pixels) for x in (bundled.model, Model.open(result)))
+    np.testing.assert_array_equal(old.cell_features[..., 256:], new.cell_features[..., 256:])
+    assert not np.allclose(old.cell_features[..., :256], new.cell_features[..., :256], atol=1e-3)
+    assert result.card.orientation == bundled.card.orientation

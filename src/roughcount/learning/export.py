@@ -16,11 +16,13 @@ from safetensors.torch import save
 from torch import nn
 from torch.export import Dim
 
+from roughcount.counting.cutting import cut
 from roughcount.counting.graph import (
     INPUT,
     JOINED,
     OUTPUTS,
     OVERVIEW,
+    SEAMS,
     TILE_FEATURES,
     TILES,
     open_graph,
@@ -30,6 +32,7 @@ from roughcount.counting.tiles import predict_view
 from roughcount.errors import TrainingError
 from roughcount.learning.context import ENCODER
 from roughcount.learning.learner import Plan, run_network
+from roughcount.learning.plain import PlainNet, fold_normalisation
 from roughcount.learning.quantise import middle, quantise
 from roughcount.learning.smoothing import smooth
 from roughcount.learning.split import Example
@@ -126,6 +129,20 @@ def _with_seams(
     )
 
 
+def keep_encoder(path: Path, earlier: Path) -> None:
+    """Put the head of the graph at `path` on the encoder of an `earlier` one."""
+    model = onnx.load(path)
+    outputs = [each.name for each in model.graph.output if each.name in OUTPUTS]
+    encoder = cut(onnx.load(earlier), [INPUT], list(SEAMS))
+    head = cut(model, [JOINED, OVERVIEW], outputs)
+    for field in ("node", "initializer"):
+        getattr(encoder.graph, field).extend(getattr(head.graph, field))
+    ends = [*head.graph.output, *encoder.graph.output]
+    encoder.graph.ClearField("output")
+    encoder.graph.output.extend(ends)
+    path.write_bytes(encoder.SerializeToString())
+
+
 def _prefixed(graph: onnx.GraphProto, prefix: str) -> onnx.GraphProto:
     """With names of its own for all but its inputs and outputs."""
     kept = {"", *(each.name for each in (*graph.input, *graph.output))}
@@ -179,6 +196,9 @@ def check_graph(network: nn.Module, preprocessing: Preprocessing, path: Path, vi
 
 def prepare_for_int8(network: nn.Module, plan: Plan) -> None:
     """Before `write_graph`, and after `write_weights`, since it adds layers."""
+    encoder = getattr(network, "encoder", None)
+    if isinstance(getattr(encoder, "model", None), PlainNet):
+        fold_normalisation(encoder)
     smooth(network, lambda: [run_network(network, x) for x in _samples(plan.trained_on, plan)])
 
 

@@ -4,6 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,9 @@ class Trainable(nn.Module, ABC):
         super().__init__()
         self.context = context
 
+    def begin(self) -> None:
+        """Changes to the network that precede the first step, and follow its parent's score."""
+
     @abstractmethod
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """Optimisers at their peak learning rates."""
@@ -78,6 +82,8 @@ class Plan:
     """The encoder's weights are as published, so the model folder need not hold them."""
     general: bool = False
     """It is for any scene. So it keeps no scale, and its range is fitted across the tables."""
+    encoder_of: Path | None = None
+    """An eight-bit graph of the same tiled encoder, to be kept as it is."""
 
 
 class Learner(Trainable):

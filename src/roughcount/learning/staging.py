@@ -50,12 +50,15 @@ def _export(learner: Learner, folder: Path) -> None:
     network, plan, progress = learner.network.cpu(), learner.plan, learner.context.progress
     progress.update("Exporting", 0.0)
     export.write_weights(network, folder / WEIGHTS, plan.public_encoder)
-    if plan.int8:
+    rounds = plan.int8 and not plan.encoder_of
+    if rounds:
         export.prepare_for_int8(network, plan)
     export.write_graph(network, plan.preprocessing, folder / GRAPH)
     view, _ = plan.preprocessing.read(max(plan.held_out, key=lambda x: x.total.count).photo.path)
     export.check_graph(network, plan.preprocessing, folder / GRAPH, view)
-    if plan.int8 and not export.to_int8(folder / GRAPH, plan):
+    if plan.encoder_of:
+        export.keep_encoder(folder / GRAPH, plan.encoder_of)
+    if rounds and not export.to_int8(folder / GRAPH, plan):
         progress.note("Eight bits do not suit this network, so it counts in float32.")
     progress.update("Exporting", 1.0)
 

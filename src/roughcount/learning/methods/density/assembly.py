@@ -14,6 +14,7 @@ from roughcount.learning.methods.density.network import DensityNetwork, fit_proj
 from roughcount.learning.methods.density.overview import OverviewNetwork
 from roughcount.learning.methods.density.rectifiers import sharpen
 from roughcount.learning.methods.density.settings import Settings
+from roughcount.learning.plain import PlainNet
 from roughcount.learning.split import Example
 
 SAMPLED_PHOTOS = 48
@@ -32,6 +33,8 @@ def build_network(context: Context, settings: Settings, sized: bool) -> DensityN
         network: DensityNetwork = OverviewNetwork(encoder, *shape, settings.tile, sizes)
     else:
         network = DensityNetwork(encoder, *shape, sizes)
+    if starts_plain(context):
+        encoder.model = PlainNet(encoder)
     if context.parent:
         context.load_parent(network)
     if starts_with_relu(context):
@@ -41,6 +44,10 @@ def build_network(context: Context, settings: Settings, sized: bool) -> DensityN
 
 def starts_with_relu(context: Context) -> bool:
     return bool(context.parent and context.parent.card.settings.get("relu"))
+
+
+def starts_plain(context: Context) -> bool:
+    return bool(context.parent and context.parent.card.settings.get("plain"))
 
 
 def preprocessing_for(

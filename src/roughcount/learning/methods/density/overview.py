@@ -95,7 +95,7 @@ class OverviewNetwork(DensityNetwork):
         return super().joined(tiles)
 
     def joined(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self._beside(*self.join(pixels, self.encode(self.cut(pixels))))
+        return self.beside(*self.join(pixels, self.encode(self.cut(pixels))))
 
     def cut(self, pixels: torch.Tensor) -> torch.Tensor:
         """Each picture squeezed into one tile, and then all their tiles, row by row."""
@@ -121,9 +121,9 @@ class OverviewNetwork(DensityNetwork):
         return grid, features[:batch]
 
     def head(self, joined: torch.Tensor, overview: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return self.outputs(self.projection(self._beside(joined, overview)))
+        return self.outputs(self.projection(self.beside(joined, overview)))
 
-    def _beside(self, joined: torch.Tensor, overview: torch.Tensor) -> torch.Tensor:
+    def beside(self, joined: torch.Tensor, overview: torch.Tensor) -> torch.Tensor:
         around = overview[..., self._own :].movedim(-1, 1)
         around = functional.interpolate(around, joined.shape[1:3], mode="bilinear")
         return torch.cat([joined[..., : self._own], around.movedim(1, -1)], dim=-1)

@@ -38,6 +38,7 @@ class Settings(BaseModel):
     max_enlargement: PositiveFloat | None = None
     teacher: str | None = None
     relu: bool = False
+    plain: bool = False
     int8: bool = False
     closer_looks: NonNegativeInt | None = None
 
@@ -99,7 +100,8 @@ PRESETS = {
         "max_megapixels": 1.05,
         "crops": (256, 256, 384),
         "batch_megapixels": 0.56,
-        "relu": True,
+        "plain": True,
+        "learning_rate": 8e-4,
         "general": True,
         "int8": True,
     },

@@ -120,7 +120,7 @@ class TunedLearner(Learner):
 
     def forward(self, batch: list[Crop]) -> torch.Tensor:
         embedded = self._embed(batch)
-        losses = [self._loss(x, crop.targets) for x, crop in zip(embedded, batch, strict=True)]
+        losses = [self.loss(x, crop) for x, crop in zip(embedded, batch, strict=True)]
         losses += [self._size_loss(each, batch[0], embedded[0]) for each in self._parents]
         return torch.stack(losses).sum()
 
@@ -147,8 +147,8 @@ class TunedLearner(Learner):
         ]
         return fit_orientation(np.array(features, np.float64), turns, earlier)
 
-    def _loss(self, cells: torch.Tensor, targets: Targets) -> torch.Tensor:
-        network, maps = self.network, self.network.heads(cells)
+    def loss(self, cells: torch.Tensor, crop: Crop) -> torch.Tensor:
+        network, maps, targets = self.network, self.network.heads(cells), crop.targets
         if targets.points is not None:
             return point_loss(maps, network.log_sizes(cells), targets, network.stride).mean()
         sums = targets.sums(maps)
