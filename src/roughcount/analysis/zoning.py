@@ -102,7 +102,9 @@ def cut_to_picture(
     for name, outline in outlines.items():
         for index, ring in enumerate(shapely.get_rings(shapely.get_parts(outline))):
             # A label drops the spaces that tell a zone's rings apart.
-            rings[key := name + " " * index] = shapely.get_coordinates(ring).tolist()
+            rings[key := name + " " * index] = [
+                (x, y) for x, y in shapely.get_coordinates(ring).tolist()
+            ]
             hidden |= {key} if name in excluded else set()
     return Placed(outlines, Outlines(size, rings, frozenset(hidden), {}), ground, {})
 

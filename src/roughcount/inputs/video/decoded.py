@@ -5,6 +5,7 @@ import struct
 from dataclasses import dataclass
 
 import av
+import av.filter
 from av.sidedata.sidedata import SideDataContainer
 from PIL import Image
 

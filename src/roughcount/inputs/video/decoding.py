@@ -149,7 +149,7 @@ class Video:
             if stamp is not None and packet.time_base and not self.segmented:
                 end = float((stamp + (packet.duration or 0)) * packet.time_base)
                 self._reached = max(self._reached, end)
-            if packet.stream.index == self._track.index:
+            if packet.stream is not None and packet.stream.index == self._track.index:
                 yield packet
 
     def _stated_duration(self) -> float | None:
