@@ -131,7 +131,7 @@ def test_a_cut_under_a_caption_is_not_followed():
 def test_people_who_shuffled_do_not_part_two_pictures():
     random, second = np.random.default_rng(0), window(100)
     for x, y in np.ndindex(10, 7):
-        left, top = np.array((100 + 30 * x, 50 + 30 * y)) + random.integers(-5, 6, 2)
+        left, top = np.add((100 + 30 * x, 50 + 30 * y), random.integers(-5, 6, 2)).tolist()
         second.paste(SCENE.crop((left, top, left + 30, top + 30)), (30 * x, 30 * y))
     centre = geometry.project(registered(window(0), second), np.array([(2 / 3, 0.5)]))[0]
     assert centre[0] == pytest.approx((1 / 3, 0.5), abs=0.02)

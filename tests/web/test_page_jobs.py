@@ -28,7 +28,7 @@ def truth(folder, name, patch):
     """How many of the ink model's squares a patch holds."""
     corners = np.array(patch["rings"][0])
     with Image.open(folder / name) as image:
-        part = image.convert("L").crop((*corners.min(axis=0), *corners.max(axis=0)))
+        part = image.convert("L").crop(corners.min(axis=0).tolist() + corners.max(axis=0).tolist())
     return f"{(255 - np.array(part, float)).sum() / 255 / 256:.2f}"
 
 

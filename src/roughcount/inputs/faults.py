@@ -51,7 +51,7 @@ def is_blackout(image: Image.Image) -> bool:
     marks = np.abs(_block_means(detail, 2)) > max(_FAINTEST, 3.5 * noise)
     return all(
         _is_caption(image, 2 * step * top, 2 * step * bottom)
-        for top, bottom in _runs(marks.sum(axis=1) > 0)
+        for top, bottom in _runs(marks.sum(axis=1) > 0).tolist()
     )
 
 

@@ -63,7 +63,7 @@ class Flow:
 
     def _near_lines(self, image: Image.Image) -> Grey:
         grey = image.convert("L").resize(self._size, Image.Resampling.BILINEAR)
-        (left, top), (right, bottom) = self._corner, self._far_corner
+        (left, top), (right, bottom) = self._corner.tolist(), self._far_corner.tolist()
         return np.array(grey.crop((left, top, right, bottom)))
 
     def _start_from(self, count_map: CountMap) -> None:

@@ -154,8 +154,8 @@ def _photo(
         plain = picture.read(step=_step(picture.size, wanted))
     if orientation in _TURNS:
         plain = plain.transpose(_TURNS[orientation])
-    # The caller's own image is copied. One that was decoded here need not be.
-    if (plain is picture and borrowed) or plain.mode != "RGB":
+    # The caller's own image is copied, and so is a WebP, which cannot be read without its `info`.
+    if (plain is picture and (borrowed or plain.format == "WEBP")) or plain.mode != "RGB":
         plain = plain.convert("RGB")
     # Left in place, the EXIF data would turn the picture a second time.
     plain.info = {}
