@@ -22,6 +22,7 @@ Scene = tuple[Image.Image, Heads | list]
 
 _ANIMALS = {"bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe"}
 _SEATS = {"chair", "bench", "couch", "toilet", "suitcase"}
+_THINGS = ("produce", "produce", "empty", "everyday")
 _HAIRS = ((20, 17, 16), (30, 24, 20), (38, 28, 22), (74, 50, 32), (150, 115, 70), (160, 155, 150))
 _SKINS = ((235, 195, 165), (205, 155, 120), (150, 100, 70), (96, 62, 42))
 # The example that the README counts has seed 0, and is not among these.
@@ -251,6 +252,41 @@ def surface(random: Generator) -> Scene:
     return pick((textures.glitter, textures.weave), random)(random), []
 
 
+def pattern(random: Generator) -> Scene:
+    photo = ImageOps.fit(pick(read_table(pick(("empty", "produce"), random)), random).open(), SIZE)
+    image = pick((textures.repeated, textures.heaped), random)(photo, random)
+    return Image.blend(image, ImageOps.autocontrast(image), random.random()), []
+
+
+def mosaic(random: Generator) -> Scene:
+    """Real photos of things, reduced side by side until the things are as small as far heads."""
+    photos = [each for each in read_table(pick(_THINGS, random)) if not len(each.heads)]
+    first, side = random.integers(len(photos)), round(between(70, 380, random))
+    # Neighbours in a table are often of one kind.
+    pieces = [
+        ImageOps.fit(x.open(), (side, side)) for x in photos[first:][: pick((1, 4, 20), random)]
+    ]
+    image = Image.new("RGB", SIZE)
+    for x in range(0, SIZE[0], side):
+        for y in range(0, SIZE[1], side):
+            image.paste(pick(pieces, random).rotate(90 * random.integers(4)), (x, y))
+    return ImageEnhance.Color(image).enhance(pick((0, 0.4, 1, 1), random)), []
+
+
+def patched(random: Generator) -> Scene:
+    """A real crowd that is partly covered, so that people nearby do not make a texture count."""
+    photo = pick(read_table(pick(("dense", "street"), random)), random)
+    image, cover = (
+        photo.open(),
+        pick((pattern, pattern, surface, cloth, texture), random)(random)[0],
+    )
+    shape = Image.fromarray(random.standard_normal((3, 4), np.float32))
+    covered = np.array(shape.resize(image.size, Image.Resampling.BICUBIC)) > 0
+    image = Image.composite(ImageOps.fit(cover, image.size), image, Image.fromarray(covered))
+    x, y = photo.heads[:, :2].astype(int).T
+    return image, photo.heads[~covered[y, x]]
+
+
 def held_out_surface(random: Generator) -> Scene:
     return surface(random)
 
@@ -258,8 +294,18 @@ def held_out_surface(random: Generator) -> Scene:
 def main() -> None:
     (WORK / "composed").mkdir(exist_ok=True)
     kinds = {texture: 90, herd: 160, seats: 200, far_people: 140, from_above: 140, drawn_square: 24}
-    kinds |= {cloth: 90, aslant: 120, surface: 140, held_out_surface: 16}
+    kinds |= {
+        cloth: 90,
+        aslant: 120,
+        surface: 140,
+        held_out_surface: 16,
+        pattern: 500,
+        patched: 200,
+        mosaic: 400,
+    }
     for kind, (compose, number) in enumerate(kinds.items()):
+        if (WORK / f"{compose.__name__}.csv").exists():
+            continue
         photos = []
         for index in range(number):
             random = np.random.default_rng([kind, index])

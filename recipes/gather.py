@@ -14,7 +14,7 @@ from scipy.io import loadmat
 from scipy.spatial import KDTree
 
 from recipes.coco import read_coco
-from recipes.photo import Photo, heads_in, write_table
+from recipes.photo import Photo, heads_in, read_table, write_table
 from recipes.places import DATA, FIELD, WORK
 from roughcount.inputs.photos import photo_size
 
@@ -153,25 +153,38 @@ def main() -> None:
     from recipes.detector import Detector  # Slow to import, and only this step needs it.
 
     detector = Detector(SCREENING_EDGE)
-    flowers = (FIELD / "Final_RICEproject_ImageRecognition_flowers").glob("flower_photos/*/*.jpg")
-    groceries = (FIELD / "GroceryStoreDataset/dataset/train").rglob("*.jpg")
-    orchards = (FIELD / "AppleBBCH81/data/images").glob("*.jpg")
+    flowers = sorted(FIELD.glob("Final_RICEproject_*_flowers/flower_photos/*/*.jpg"))
+    groceries = sorted((FIELD / "GroceryStoreDataset/dataset/train").rglob("*.jpg"))
+    orchards = sorted((FIELD / "AppleBBCH81/data/images").glob("*.jpg"))
     produce = []
-    for path in [*sorted(flowers)[::12], *sorted(groceries)[::18], *sorted(orchards)[::30]]:
+    for path in flowers[::12] + groceries[::18] + orchards[::30]:
         is_empty = detector.scores(Photo(path).open()).max() < 0.4
         (produce if is_empty else unlabelled).append(Photo(path))
     write_table("produce", produce)
 
     # Both sets leave some people out, which would teach a model to miss them.
-    for name, photos, most in [("hard_hats", hard_hats(), 560), ("faces", face_masks(), 300)]:
+    for name, photos in [("hard_hats", hard_hats()), ("faces", face_masks())]:
         complete = []
-        for photo in sorted(photos, key=lambda each: -len(each.heads))[:most]:
+        for photo in photos:
             found = int((detector.scores(photo.open()) > 0.9).sum())
             (complete if found <= 1.15 * len(photo.heads) else unlabelled).append(photo)
         write_table(name, complete)
+    for_the_teacher(unlabelled, flowers[6::24] + groceries[9::36] + orchards[15::60])
+
+
+def for_the_teacher(unlabelled: list[Photo], others: list[Path]) -> None:
+    """Labelled photos are among them, since a teacher's features say more than any label."""
+    for name, step in [
+        ("everyday", 1),
+        ("empty", 1),
+        ("dense", 3),
+        ("street", 3),
+        ("hard_hats", 8),
+    ]:
+        unlabelled = unlabelled + read_table(name)[::step]
     (WORK / "unlabelled").mkdir(exist_ok=True)
-    for number, photo in enumerate(unlabelled):
-        shutil.copy(photo.path, WORK / "unlabelled" / f"{number}{photo.path.suffix}")
+    for number, path in enumerate([each.path for each in unlabelled] + others):
+        shutil.copy(path, WORK / "unlabelled" / f"{number}{path.suffix}")
 
 
 if __name__ == "__main__":

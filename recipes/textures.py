@@ -158,3 +158,51 @@ def weave(random: Generator) -> Image.Image:
     light = np.exp(random.uniform(0.2, 0.7) * (slope + relief - relief.mean()))
     pixels = random.uniform(0.2, 1) * np.array(clouds(random)) * light[..., None]
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def repeated(photo: Image.Image, random: Generator) -> Image.Image:
+    """A piece of a photo again and again, plain or mirrored: lace, tiles, mesh or a carpet."""
+    width, height = np.exp(random.uniform(np.log(7), np.log(130))) * random.uniform(0.75, 1.3, 2)
+    motif = np.array(_piece(photo, (round(width), round(height)), random))
+    side = round(np.hypot(*SIZE))
+    growth = [(0, side - len(motif)), (0, side - motif.shape[1]), (0, 0)]
+    sheet = np.pad(motif, growth, random.choice(["wrap", "symmetric"]))
+    # Cloth hangs, and floors recede.
+    corners = np.array([(0, 0), (0, side), (side, side), (side, 0)])
+    corners = corners + (side / 2 - corners) * random.uniform(0, random.uniform(0, 0.6), (4, 2))
+    image = Image.fromarray(sheet).transform(
+        (side, side), Image.Transform.QUAD, corners.ravel().tolist(), Image.Resampling.BICUBIC
+    )
+    left, top = (side - SIZE[0]) // 2, (side - SIZE[1]) // 2
+    image = image.rotate(random.choice([0, 45, random.uniform(0, 90)]), Image.Resampling.BICUBIC)
+    return image.crop((left, top, left + SIZE[0], top + SIZE[1]))
+
+
+def heaped(photo: Image.Image, random: Generator) -> Image.Image:
+    """Scraps of a photo that lie on each other and cast shadows: leaves, rubble, straw, sweets."""
+    image, length = photo.copy(), np.exp(random.uniform(np.log(6), np.log(60)))
+    thin, dark = random.choice([1, 0.7, 0.4, 0.12]), random.uniform(0, 0.8)
+    scraps = []
+    for _ in range(60):
+        size = (length * random.lognormal(0, 0.3) * np.array([1, thin])).clip(2).astype(int)
+        scrap, mask = _piece(photo, tuple(size), random), Image.new("L", (32, 32))
+        ImageDraw.Draw(mask).regular_polygon(
+            (16, 16, 16), int(random.choice([3, 4, 5, 16])), 0, 255
+        )
+        scrap.putalpha(mask.resize(scrap.size))
+        scrap = scrap.rotate(random.uniform(0, 360), Image.Resampling.BILINEAR, expand=True)
+        scraps.append((scrap, scrap.getchannel("A").point(lambda level: int(dark * level))))
+    number = min(20_000, int(random.uniform(0.3, 3) * SIZE[0] * SIZE[1] / (thin * length**2)))
+    drop = 1 + int(0.1 * length)
+    for x, y in random.integers(-int(length), SIZE, (number, 2)).tolist():
+        scrap, shadow = scraps[random.integers(len(scraps))]
+        image.paste((0, 0, 0), (x + drop // 2, y + drop), shadow)
+        image.paste(scrap, (x, y), scrap)
+    return image
+
+
+def _piece(photo: Image.Image, size: tuple[int, int], random: Generator) -> Image.Image:
+    """From anywhere in the photo, reduced by up to eight times."""
+    extent = np.minimum(np.multiply(size, 8 ** random.random()), np.subtract(photo.size, 1))
+    corner = random.uniform(0, photo.size - extent)
+    return photo.resize(size, Image.Resampling.BICUBIC, (*corner, *(corner + extent)))

@@ -5,10 +5,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source recipes/tables.sh
 
-tables 1 2.5 3
 [ -d $work/bundled ] || roughcount train "${data[@]}" --preset bundled --output $work/bundled \
   --licence "$bundled_licence" "$@"
 [ -d $work/fast ] || roughcount train "${data[@]}" --preset fast --output $work/fast \
-  --unlabelled $work/unlabelled --share unlabelled=14 --set teacher=$work/bundled \
-  --licence "$fast_licence" "$@"
+  --unlabelled $work/unlabelled --share unlabelled=24 --set teacher=$work/bundled \
+  --licence "MIT. Derived from timm's convnext_atto (Apache-2.0)." "$@"
 [ -f $work/bundled/branch.onnx ] || python -m recipes.branch $work/bundled $work/fast

@@ -15,7 +15,7 @@ from roughcount.learning.data import loader
 from roughcount.learning.data.crops import Crops
 from roughcount.learning.data.targets import Targets
 from roughcount.learning.data.tiles import matched_to_labels
-from roughcount.learning.data.transforms import DISGUISE
+from roughcount.learning.data.transforms import JITTER
 from roughcount.learning.data.windows import WindowSampler, zoom_up_to
 
 WHOLE = Preprocessing(min_pixels=1, max_pixels=10**6, multiple=16)
@@ -76,7 +76,7 @@ def test_the_labels_of_a_crop_lie_on_their_own_pixels(chequered, seed, side):
     window = WindowSampler(*chequered, WHOLE, zoom_up_to(1.4)).draw(
         np.random.default_rng(seed), side
     )
-    pixels, targets = Crops(16)[window]
+    pixels, targets, _ = Crops(16)[window]
     white = (pixels[..., 0] > 127).float()
     shares = targets.sums(white) / targets.sums(torch.ones_like(white))
     assert shares.numpy().round().tolist() == targets.low.tolist()
@@ -86,7 +86,7 @@ def test_the_labels_of_a_crop_lie_on_their_own_pixels(chequered, seed, side):
 @given(st.integers(0, 10**6))
 def test_a_tile_joined_from_small_ones_holds_their_sum(chequered, seed):
     window = WindowSampler(*chequered, tiled(128), totals=True).draw(np.random.default_rng(seed))
-    pixels, targets = Crops(128)[window]
+    pixels, targets, _ = Crops(128)[window]
     white_area = pixels.numpy().mean() / 255 * targets.size[0] * targets.size[1]
     assert targets.low.sum() == pytest.approx(white_area / 32**2, abs=0.1)
 
@@ -99,7 +99,7 @@ def test_overlapping_regions_are_never_added_up():
 def test_a_sliver_is_padded_and_not_stretched(chequered):
     sliver = Targets(np.array([[0.0, 0, 32, 128]]), np.ones(1), np.ones(1), (512, 384), True)
     window = WindowSampler(chequered[0], [sliver], tiled(128)).draw(np.random.default_rng(0))
-    pixels, targets = Crops(128)[window]
+    pixels, targets, _ = Crops(128)[window]
     assert pixels.shape == (128, 128, 3)
     assert pixels[:, :32].any() and not pixels[:, 32:].any()
     assert targets.sums(torch.ones(4, 4)).item() == pytest.approx(4)
@@ -116,7 +116,7 @@ def test_a_step_has_one_batch_whoever_loads_it_and_wherever_the_run_began(cheque
     def pixels(first, workers):
         monkeypatch.setattr(loader, "worker_count", lambda _: workers)
         steps = loader.StepSampler(lambda random: [sampler.draw(random)], seed=0, first=first)
-        batches = loader.load(Crops(128, DISGUISE), steps, torch.device("cpu"))
+        batches = loader.load(Crops(128, JITTER, disguised=True), steps, torch.device("cpu"))
         return [crop.pixels for [crop] in islice(batches, 30 - first)]
 
     alone = pixels(0, workers=0)

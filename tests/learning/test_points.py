@@ -58,7 +58,7 @@ def test_the_points_of_a_turned_crop_lie_on_their_things(dotted, seed, side):
     sampler = WindowSampler(
         [dotted.path], [Targets.marked(dotted)], WHOLE, zoom_up_to(1.4), turned=0.7
     )
-    pixels, targets = Crops(16)[sampler.draw(np.random.default_rng(seed), side)]
+    pixels, targets, _ = Crops(16)[sampler.draw(np.random.default_rng(seed), side)]
     x, y = (targets.points[:, :2] * pixels.shape[1::-1] / targets.size - 1e-6).astype(int).T
     assert (pixels[y, x] > 127).all()
     _, counts, *_ = wanted_maps(targets, (len(pixels) // 16, pixels.shape[1] // 16), 16)
@@ -198,6 +198,7 @@ def test_the_bundled_preset_makes_a_model_that_is_cut_at_its_seams(discs, ink_mo
     assert whole[0].sum() == pytest.approx(model.graph(pixels[0]).map.sum(), rel=0.03)
 
 
+@pytest.mark.download
 def test_training_bundled_further_moves_its_head_and_keeps_its_encoder(discs, bundled, tmp_path):
     small = {"windows": 3, "crops": [280], "batch_megapixels": 0.1, "max_megapixels": 0.08}
     result = roughcount.train(

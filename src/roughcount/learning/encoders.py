@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,6 +70,16 @@ class Encoder(nn.Module):
         for module, usual in self._attentions:
             module.fused_attn = usual and not torch.is_autocast_enabled("cpu")
         return list(self.model(self.normalise(pixels)))
+
+    def skip(self, block: str) -> None:
+        """Leave out a residual block, such as `stages_0.blocks.1`."""
+        found = dict(self.model.named_modules())
+        blocks = [name for name in found if re.search(r"\bblocks\.\d+$", name)]
+        if block not in blocks:
+            raise TrainingError(
+                f"There is no block {block!r} to skip. Choose from: {', '.join(blocks)}."
+            )
+        self.model.set_submodule(block, nn.Identity())
 
     def freeze_slow_parts(self) -> None:
         """A transformer's first blocks, or large depthwise kernels, whose gradients are dear."""

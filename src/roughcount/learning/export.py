@@ -31,8 +31,8 @@ from roughcount.counting.preprocessing import Pixels, Preprocessing
 from roughcount.counting.tiles import predict_view
 from roughcount.errors import TrainingError
 from roughcount.learning.context import ENCODER
+from roughcount.learning.folding import fold_scales
 from roughcount.learning.learner import Plan, run_network
-from roughcount.learning.plain import PlainNet, fold_normalisation
 from roughcount.learning.quantise import middle, quantise
 from roughcount.learning.smoothing import smooth
 from roughcount.learning.split import Example
@@ -195,10 +195,8 @@ def check_graph(network: nn.Module, preprocessing: Preprocessing, path: Path, vi
 
 
 def prepare_for_int8(network: nn.Module, plan: Plan) -> None:
-    """Before `write_graph`, and after `write_weights`, since it adds layers."""
-    encoder = getattr(network, "encoder", None)
-    if isinstance(getattr(encoder, "model", None), PlainNet):
-        fold_normalisation(encoder)
+    """Before `write_graph`, and after `write_weights`, since it changes the layers."""
+    fold_scales(network)
     smooth(network, lambda: [run_network(network, x) for x in _samples(plan.trained_on, plan)])
 
 

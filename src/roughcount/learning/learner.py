@@ -46,9 +46,6 @@ class Trainable(nn.Module, ABC):
         super().__init__()
         self.context = context
 
-    def begin(self) -> None:
-        """Changes to the network that precede the first step, and follow its parent's score."""
-
     @abstractmethod
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """Optimisers at their peak learning rates."""

@@ -28,7 +28,6 @@ class _Position:
 def fit(learner: Trainable) -> int:
     """Train until the budget is used, and return the number of steps taken."""
     context, accelerator = learner.context, learner.context.accelerator
-    learner.begin()
     optimisers = learner.optimisers()
     peaks = [group["lr"] for each in optimisers for group in each.param_groups]
     position = _restore(learner, optimisers)

@@ -35,18 +35,15 @@ def middle(view: Pixels, preprocessing: Preprocessing) -> Pixels:
 def quantise(source: Path, target: Path, pictures: Iterable[Pixels]) -> bool:
     """Write `source` to `target` in eight bits, if it has layers that gain from it.
 
-    Convolutions get scales that suit `pictures`. Beside a layer norm, which needs floats, only
-    the pointwise ones gain. A transformer's values vary too much for fixed scales, so it finds
-    them as it runs.
+    Pointwise and 2 x 2 convolutions get scales that suit `pictures`. Larger ones are slower in
+    eight bits. A transformer's values vary too much for fixed scales, so it finds them as it runs.
     """
     graph = onnx.load(source).graph
     shapes = {each.name: list(each.dims) for each in graph.initializer}
     weighted = [(n, shapes[n.input[1]]) for n in graph.node if shapes.keys() & n.input[1:2]]
-    plain = all(node.op_type != "LayerNormalization" for node in graph.node)
-    convolutions = [n for n, x in weighted if n.op_type == "Conv" and (plain or x[2:] == [1, 1])]
+    convolutions = [n for n, shape in weighted if n.op_type == "Conv" and max(shape[2:]) <= 2]
     outputs = {node.output[0] for node in convolutions}
-    kinds = ("Relu", "Add") if plain else ("Relu",)
-    following = [n for n in graph.node if n.op_type in kinds and outputs.intersection(n.input)]
+    rectifiers = [n for n in graph.node if n.op_type == "Relu" and n.input[0] in outputs]
     products = _in_transformer(graph, [n for n, _ in weighted if n.op_type == "MatMul"])
     # With eight-bit weights, x86 processors without VNNI overflow and count otherwise.
     options = {"per_channel": True, "reduce_range": True}
@@ -57,7 +54,7 @@ def quantise(source: Path, target: Path, pictures: Iterable[Pixels]) -> bool:
                 source,
                 target,
                 _Samples(pictures),
-                nodes_to_quantize=[node.name for node in convolutions + following],
+                nodes_to_quantize=[node.name for node in convolutions + rectifiers],
                 activation_type=quantization.QuantType.QUInt8,
                 **options,
             )

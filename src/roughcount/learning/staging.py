@@ -14,7 +14,7 @@ from roughcount.learning.quantiles import Sample, fit_quantiles
 from roughcount.learning.request import Request
 
 # Files that a setting names are this machine's business, and a child is for its own scene.
-_NOT_INHERITED = {"teacher", "checkpoint", "general", "glance"}
+_NOT_INHERITED = {"teacher", "checkpoint", "general", "glance", "blend"}
 
 
 def stage_model(
@@ -75,5 +75,6 @@ def _for_many_scenes(model: Model, learner: Learner) -> Card:
     *earlier, run = model.card.history
     counts = [float(each.prediction.map.sum()) for each in samples]
     errors = Errors.between(counts, [each.truth for each in samples])
-    run = run.derive(validation=run.validation.derive(**vars(errors)))
+    # The parent was scored on one pass, which cannot be set beside this.
+    run = run.derive(validation=run.validation.derive(**vars(errors), parent_mae=None))
     return model.card.derive(range=fit_quantiles(samples), history=(*earlier, run))

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from roughcount.inputs.photos import open_photo
 from roughcount.learning.data.targets import Targets
-from roughcount.learning.data.transforms import PLAIN
+from roughcount.learning.data.transforms import DISGUISE, PLAIN
 from roughcount.learning.data.windows import Window
 
 Transform = Callable[[Image.Image], torch.Tensor]
@@ -22,15 +22,19 @@ class Crop(NamedTuple):
     pixels: torch.Tensor
     """(height, width, 3) uint8."""
     targets: Targets
+    window: Window
 
 
 class Crops(Dataset[Crop]):
-    """Their sides divide by `multiple`. Windows that hold nothing may have their own transform."""
+    """Their sides divide by `multiple`. Windows that hold nothing may be `disguised` first.
+
+    All then get one `transform`. If only the others were snowed on, snow would look like people.
+    """
 
     def __init__(
-        self, multiple: int, transform: Transform = PLAIN, if_empty: Transform | None = None
+        self, multiple: int, transform: Transform = PLAIN, disguised: bool = False
     ) -> None:
-        self._multiple, self._transform, self._if_empty = multiple, transform, if_empty or transform
+        self._multiple, self._transform, self._disguised = multiple, transform, disguised
 
     def __getitem__(self, window: Window) -> Crop:
         image, targets = _cut_out(window), window.targets.cropped()
@@ -41,12 +45,14 @@ class Crops(Dataset[Crop]):
         # torchvision draws from the global generator. A crop must not depend on who loads it.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(window.seed)
-            pixels = (self._if_empty if targets.empty else self._transform)(image)
+            pixels = self._transform(
+                DISGUISE(image) if self._disguised and targets.empty else image
+            )
         right, below = (-side % self._multiple for side in image.size)
         width, height = targets.size
         padded = (width * (1 + right / image.width), height * (1 + below / image.height))
         pixels = functional.pad(pixels, (0, right, 0, below)).permute(1, 2, 0)
-        return Crop(pixels.contiguous(), replace(targets, size=padded))
+        return Crop(pixels.contiguous(), replace(targets, size=padded), window)
 
 
 def cut(pixels: torch.Tensor, side: int) -> torch.Tensor:

@@ -1,10 +1,14 @@
 """Labels from a teacher's maps: of unlabelled photos, and of where a guess's people stand."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roughcount.core.count_map import CountMap
+from roughcount.counting.graph import CELL_FEATURES
 from roughcount.counting.model import Model
 from roughcount.counting.prediction import Floats
 from roughcount.learning.cache import FeatureCache
@@ -83,17 +87,31 @@ def map_targets(context: Context, examples: list[Example]) -> list[Targets]:
     ]
 
 
+def teachers_cache(context: Context) -> FeatureCache:
+    """What it made of each photo, by fingerprint: a map, and perhaps sizes and `CELL_FEATURES`."""
+    return FeatureCache(context.workspace.path / "maps")
+
+
 def _maps(context: Context, examples: list[Example]) -> Iterator[tuple[CountMap, Floats | None]]:
     """The teacher's map of each photo, and its sizes."""
     if not examples:
         return
     assert context.teacher
-    model, cache = Model.open(context.teacher.path), FeatureCache(context.workspace.path / "maps")
+    model, cache = Model.open(context.teacher.path), teachers_cache(context)
+    if context.unlabelled and CELL_FEATURES in model.graph.outputs:
+        model = replace(model, graph=model.graph.with_cell_features())
     for example in context.progress.track(f"Counting with {model.name}", examples):
         if (key := example.fingerprint) not in cache:
-            found = model.predict(model.read(example.photo.path, "whole"))
-            sizes = {} if found is None or found.sizes is None else {"sizes": found.sizes}
-            cache[key] = {"cells": found.map.cells if found else np.zeros((1, 1), "f"), **sizes}
+            [view] = model.begun([model.read(example.photo.path, "whole")])
+            found = model.predict(view)
+            arrays: dict[str, NDArray[Any]] = {
+                "cells": found.map.cells if found else np.zeros((1, 1), "f")
+            }
+            if found and found.sizes is not None:
+                arrays["sizes"] = found.sizes
+            if view.first and view.first.cell_features is not None:
+                arrays[CELL_FEATURES] = view.first.cell_features.astype(np.float16)
+            cache[key] = arrays
             context.save_clock()
         stored = cache[key]
         yield CountMap(stored["cells"], example.photo.size), stored.get("sizes")

@@ -91,10 +91,8 @@ WEAR = v2.Compose(
 
 DISGUISE = v2.Compose(
     [
-        v2.RandomVerticalFlip(0.3),
         v2.RandomApply([v2.RandomChannelPermutation()], 0.3),
         v2.ColorJitter(contrast=(0.9, 1.6)),
-        JITTER,
     ]
 )
-"""Only for empty pictures, of which it makes others: upside down, in other colours, or harsher."""
+"""Makes another empty picture of an empty one: in other colours, or harsher."""

@@ -4,11 +4,10 @@ from roughcount.errors import TrainingError
 from roughcount.learning.context import Context
 from roughcount.learning.learner import Learner
 from roughcount.learning.methods import Method
-from roughcount.learning.methods.density.assembly import starts_plain, starts_with_relu
+from roughcount.learning.methods.density.assembly import skipped_by_parent, starts_with_relu
 from roughcount.learning.methods.density.frozen import FrozenLearner
 from roughcount.learning.methods.density.pooled import PooledLearner
 from roughcount.learning.methods.density.settings import PRESETS, Settings
-from roughcount.learning.methods.density.student import StudentLearner
 from roughcount.learning.methods.density.tuned import TunedLearner
 
 
@@ -16,10 +15,10 @@ def _start(context: Context, settings: Settings) -> Learner:
     settings = settings.completed()
     if settings.relu != starts_with_relu(context) and (settings.frozen or not settings.relu):
         raise TrainingError("relu can only be turned on, and only while the encoder is fine-tuned.")
-    if settings.plain != starts_plain(context):
-        if settings.frozen or not settings.plain:
-            raise TrainingError("plain can only be turned on, and only with frozen=false.")
-        return StudentLearner(context, settings)
+    if missing := set(skipped_by_parent(context)) - set(settings.skip):
+        raise TrainingError(f"skip must include {min(missing)}, which the starting model lacks.")
+    if settings.blend < 1 and not (context.parent and settings.general):
+        raise TrainingError("blend needs --from, and --preset bundled or fast.")
     if not settings.frozen:
         return TunedLearner(context, settings)
     if settings.overview and (settings.general or not context.parent):

@@ -14,7 +14,6 @@ from roughcount.learning.methods.density.network import DensityNetwork, fit_proj
 from roughcount.learning.methods.density.overview import OverviewNetwork
 from roughcount.learning.methods.density.rectifiers import sharpen
 from roughcount.learning.methods.density.settings import Settings
-from roughcount.learning.plain import PlainNet
 from roughcount.learning.split import Example
 
 SAMPLED_PHOTOS = 48
@@ -33,21 +32,25 @@ def build_network(context: Context, settings: Settings, sized: bool) -> DensityN
         network: DensityNetwork = OverviewNetwork(encoder, *shape, settings.tile, sizes)
     else:
         network = DensityNetwork(encoder, *shape, sizes)
-    if starts_plain(context):
-        encoder.model = PlainNet(encoder)
     if context.parent:
+        # The parent has weights for the blocks that only its child leaves out.
+        for block in skipped_by_parent(context):
+            encoder.skip(block)
         context.load_parent(network)
+    for block in settings.skip:
+        encoder.skip(block)
     if starts_with_relu(context):
         sharpen(encoder, 1.0)
     return network.to(context.device)
 
 
+def skipped_by_parent(context: Context) -> tuple[str, ...]:
+    parent = context.parent.card.settings if context.parent else {}
+    return Settings.model_validate({"skip": parent.get("skip", ())}).skip
+
+
 def starts_with_relu(context: Context) -> bool:
     return bool(context.parent and context.parent.card.settings.get("relu"))
-
-
-def starts_plain(context: Context) -> bool:
-    return bool(context.parent and context.parent.card.settings.get("plain"))
 
 
 def preprocessing_for(

@@ -7,7 +7,6 @@ from torch import nn
 from torch.nn import functional
 
 from roughcount.learning.encoders import Encoder
-from roughcount.learning.plain import PlainNet
 
 _SIZE_HIDDEN = 16
 _USUAL_LOG_SIZE = 2.5
@@ -71,9 +70,7 @@ class DensityNetwork(nn.Module):
         levels = []
         for level, fold in zip(self.encoder(pixels), self._folds, strict=True):
             batch, channels, rows, columns = level.shape
-            level = level.permute(0, 2, 3, 1)
-            if not isinstance(self.encoder.model, PlainNet):
-                level = functional.layer_norm(level, (channels,))
+            level = functional.layer_norm(level.permute(0, 2, 3, 1), (channels,))
             level = level.reshape(batch, rows // fold, fold, columns // fold, fold * channels)
             levels.append(level.transpose(2, 3).flatten(3))
         return torch.cat(levels, dim=-1)

@@ -14,7 +14,7 @@ from roughcount.learning.data.targets import Targets
 # A point is spread by this share of its size, and at least by this share of a cell.
 _BLUR, _LEAST_BLUR = 0.16, 0.2
 _BLOCKS, _LARGE_BLOCK = (1, 2, 4), 8
-_NEAR = 7
+_NEAR, _STRICTNESS = 7, 2.0
 SIZE_WEIGHT = 0.25
 
 
@@ -62,9 +62,9 @@ def point_loss(
         given, true = sums(maps, block), sums(counts, block)
         deviance = given - true + true * torch.log((true + 1e-5) / (given + 1e-5))
         loss = loss + 0.4 * deviance.sum(dim=1)
-    # The first few things that are counted far from any real one cost double.
+    # The first few things that are counted far from any real one cost more.
     deserted = functional.max_pool2d(counts, _NEAR, 1, _NEAR // 2) < 1e-3
-    loss = loss + 3 * torch.log1p((maps * deserted).sum(dim=(1, 2)) / 3)
+    loss = loss + _STRICTNESS * 3 * torch.log1p((maps * deserted).sum(dim=(1, 2)) / 3)
     if log_sizes is not None:
         loss = loss + SIZE_WEIGHT * (known * (log_sizes.float() - wanted_sizes).abs()).sum()
     # Otherwise one dense crowd would outvote a hundred rooms.

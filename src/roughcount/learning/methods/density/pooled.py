@@ -61,7 +61,9 @@ class PooledLearner(TunedLearner):
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         rate = self._settings.learning_rate or (_CONTINUED_RATE if self.context.parent else _RATE)
-        return muon_and_adamw(self.network.parameters(), rate, _WEIGHT_DECAY)
+        return muon_and_adamw(
+            self.network.parameters(), rate, _WEIGHT_DECAY, self.context.fast_dtype
+        )
 
     def orientation(self) -> Weights:
         """A parent's still holds, since the head has moved little and the encoder not at all."""

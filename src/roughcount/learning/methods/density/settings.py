@@ -20,6 +20,7 @@ class Settings(BaseModel):
     pretrained: bool = True
     frozen: bool | None = None
     levels: tuple[int, ...] | None = Field(None, min_length=1)
+    skip: tuple[str, ...] = ()
     tile: PositiveInt | None = None
     width: PositiveInt | None = None
     hidden: PositiveInt | None = None
@@ -34,11 +35,11 @@ class Settings(BaseModel):
     overview: bool = False
     windows: PositiveInt = 7000
     general: bool = False
+    blend: float = Field(1.0, gt=0, le=1)
     glance: float | None = Field(None, gt=0, lt=1)
     max_enlargement: PositiveFloat | None = None
     teacher: str | None = None
     relu: bool = False
-    plain: bool = False
     int8: bool = False
     closer_looks: NonNegativeInt | None = None
 
@@ -100,8 +101,7 @@ PRESETS = {
         "max_megapixels": 1.05,
         "crops": (256, 256, 384),
         "batch_megapixels": 0.56,
-        "plain": True,
-        "learning_rate": 8e-4,
+        "relu": True,
         "general": True,
         "int8": True,
     },

@@ -7,14 +7,16 @@ from functools import partial
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
+from roughcount.counting.folder import WEIGHTS
 from roughcount.learning.context import ENCODER, Context
 from roughcount.learning.data.crops import Crop, Crops, stitch
 from roughcount.learning.data.loader import Data, load
 from roughcount.learning.data.shares import Shares
 from roughcount.learning.data.targets import Targets
 from roughcount.learning.data.teacher import map_targets
-from roughcount.learning.data.transforms import DISGUISE, JITTER, WEAR
+from roughcount.learning.data.transforms import JITTER, WEAR
 from roughcount.learning.data.windows import Window, WindowSampler
 from roughcount.learning.learner import Learner, Plan, Steps
 from roughcount.learning.methods.density.assembly import (
@@ -22,8 +24,10 @@ from roughcount.learning.methods.density.assembly import (
     build_network,
     initialise,
     preprocessing_for,
+    skipped_by_parent,
     starts_with_relu,
 )
+from roughcount.learning.methods.density.following import Following
 from roughcount.learning.methods.density.loss import count_loss, typical_count
 from roughcount.learning.methods.density.network import DensityNetwork
 from roughcount.learning.methods.density.points import SIZE_WEIGHT, point_loss
@@ -41,7 +45,9 @@ _WHITENING = 0.5
 _TILE_RATE = 4e-4
 _GUESS_RATE = 1e-4
 _TRANSFORMER_RATE_SHARE = 0.1
-_CROWD_LEANING = 0.7
+_FOLLOWING_RATE = 2e-3
+# Most scenes are no crush, so a general model leans less towards crowds.
+_CROWD_LEANING, _GENERAL_LEANING = 0.7, 0.25
 # An empty window weighs the square root of 1 + this times the people falsely seen in it.
 _FALSE_COUNT_WEIGHT = 2.5
 _SHARPENING_SHARE = 0.12
@@ -64,9 +70,14 @@ class TunedLearner(Learner):
         preprocessing = preprocessing_for(context, self.network, settings)
         if not context.parent:
             initialise(context, self.network, preprocessing, training, _WHITENING)
+        elif settings.general and not settings.tile:
+            self.network.encoder.freeze_slow_parts()
         # Sizes that no label keeps right follow the parent's. In a list, it is in no checkpoint.
         follows = self.network.log_size and not sized
         self._parents = [copy.deepcopy(self.network).requires_grad_(False)] if follows else []
+        learns_features = context.unlabelled and not settings.frozen
+        width = self.network.heads.hidden.in_features
+        self.following = Following(context, width) if learns_features else None
 
         self._typical = typical_count(training)
         batch_pixels = 1e6 * settings.batch_megapixels
@@ -92,7 +103,7 @@ class TunedLearner(Learner):
             self._targets,
             preprocessing,
             partial(draw_zoom, settings.zoom, preprocessing) if settings.zoom > 1 else None,
-            crowd_leaning=_CROWD_LEANING,
+            crowd_leaning=_GENERAL_LEANING if settings.general else _CROWD_LEANING,
             shares=Shares.of(photos),
             turned=_TURNED_SHARE if settings.general else 0.0,
         )
@@ -101,27 +112,44 @@ class TunedLearner(Learner):
             return self.sampler.fill(random, 0.9 * batch_pixels, int(random.choice(settings.crops)))
 
         transform = WEAR if settings.general else JITTER
-        self.data = Data(Crops(preprocessing.multiple, transform, if_empty=DISGUISE), draw)
+        self.data = Data(Crops(preprocessing.multiple, transform, disguised=True), draw)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         rate = _TILE_RATE if any(map(_is_fine, self._targets)) else _GUESS_RATE
         if self.plan.preprocessing.tiled:
             rate *= _TRANSFORMER_RATE_SHARE
         rate = self._settings.learning_rate or rate
-        return muon_and_adamw(self.network.parameters(), rate, _WEIGHT_DECAY)
+        dtype = self.context.fast_dtype
+        optimisers = muon_and_adamw(self.network.parameters(), rate, _WEIGHT_DECAY, dtype)
+        if self.following and (head := list(self.following.parameters())):
+            optimisers.append(torch.optim.AdamW(head, _FOLLOWING_RATE))
+        return optimisers
 
     @property
     def can_revert(self) -> bool:
-        return self._settings.relu == starts_with_relu(self.context)
+        same_blocks = set(self._settings.skip) == set(skipped_by_parent(self.context))
+        return same_blocks and self._settings.relu == starts_with_relu(self.context)
 
     def reach(self, done: float) -> None:
         if self._settings.relu and not starts_with_relu(self.context):
             sharpen(self.network.encoder, min(done / _SHARPENING_SHARE, 1.0))
 
+    @torch.no_grad()
+    def finish(self) -> None:
+        """Weights between the parent's and the trained ones keep most of what each knew."""
+        if (blend := self._settings.blend) < 1:
+            assert self.context.parent
+            earlier = load_file(self.context.parent.verified(WEIGHTS))
+            for name, own in self.network.named_parameters():
+                if own.requires_grad:
+                    own.copy_(earlier[name].to(own).lerp(own, blend))
+
     def forward(self, batch: list[Crop]) -> torch.Tensor:
         embedded = self._embed(batch)
-        losses = [self.loss(x, crop) for x, crop in zip(embedded, batch, strict=True)]
+        losses = [self._loss(x, crop.targets) for x, crop in zip(embedded, batch, strict=True)]
         losses += [self._size_loss(each, batch[0], embedded[0]) for each in self._parents]
+        if self.following:
+            losses += [self.following(x, y.window) for x, y in zip(embedded, batch, strict=True)]
         return torch.stack(losses).sum()
 
     def embed(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -147,8 +175,8 @@ class TunedLearner(Learner):
         ]
         return fit_orientation(np.array(features, np.float64), turns, earlier)
 
-    def loss(self, cells: torch.Tensor, crop: Crop) -> torch.Tensor:
-        network, maps, targets = self.network, self.network.heads(cells), crop.targets
+    def _loss(self, cells: torch.Tensor, targets: Targets) -> torch.Tensor:
+        network, maps = self.network, self.network.heads(cells)
         if targets.points is not None:
             return point_loss(maps, network.log_sizes(cells), targets, network.stride).mean()
         sums = targets.sums(maps)

@@ -16,7 +16,8 @@ _DISTANT_ZOOMS = (0.6, 0.85)
 _EMPTY_ZOOMS = (0.6, 2.0)
 _FINE_TILES = 64
 # Points can be cut anywhere, so their photos are also shown far smaller, down to these heads.
-_FAR_SHARE, _FAR_ZOOMS, _SMALLEST_HEAD = 0.3, (0.25, 1.0), 4.0
+# Smaller ones can only be guessed at, and a model that has learned to guess counts crowds high.
+_FAR_SHARE, _FAR_ZOOMS, _SMALLEST_HEAD = 0.2, (0.25, 1.0), 8.0
 
 
 def draw_zoom(

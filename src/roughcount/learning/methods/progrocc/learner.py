@@ -147,7 +147,7 @@ class ProgRoCCLearner(Learner):
 
     def _embed(self, batch: list[Any]) -> tuple[torch.Tensor, torch.Tensor]:
         """The unit embeddings and labels of encoded tiles, or of crops if there is no cache."""
-        inputs = torch.stack([first for first, _ in batch]).to(self.context.device)
+        inputs = torch.stack([each[0] for each in batch]).to(self.context.device)
         tower = self.network.tower
         with self.context.mixed_precision():
             if self._settings.cache:
