@@ -55,7 +55,7 @@ def test_a_branch_counts_the_chosen_tiles_on_the_encoders_grid():
 
 @pytest.mark.parametrize(
     ("second", "third", "count", "looks"),
-    [(1.08, 9.0, 104, 0), (2.0, 1.8, 190, 1), (2.0, 1.2, 110, 1), (0.2, 1.4, 120, 1)],
+    [(1.08, 9.0, 104, 0), (2.0, 1.8, 180, 1), (2.0, 2.5, 200, 1), (0.2, 1.4, 100, 1)],
 )
 def test_the_encoder_looks_again_only_to_settle_a_dispute(second, third, count, looks):
     pixels, encoder = picture([[100, 100]]), Encoder(third)
@@ -67,7 +67,7 @@ def test_the_encoder_looks_again_only_to_settle_a_dispute(second, third, count, 
 def test_a_branch_that_is_a_little_low_in_every_tile_agrees_in_none():
     pixels, encoder = picture(np.full((3, 3), 25)), Encoder(1.1)
     found = look_again(encoder, branch(0.75), pixels, brightness(pixels, 14, 1))
-    assert by_tile(found) == pytest.approx(np.full((3, 3), 25 * 1.05))
+    assert by_tile(found) == pytest.approx(np.full((3, 3), 25))
 
 
 def test_a_branch_cannot_put_people_where_the_glance_saw_hardly_any():

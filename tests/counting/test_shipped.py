@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 from support.commands import json_lines, run
 
 import roughcount
@@ -119,6 +119,16 @@ def test_a_few_tiny_people_in_a_large_photo_are_found(shipped):
 @pytest.mark.parametrize("name", ["snow.jpg", "pelicans.jpg"])
 def test_snow_and_birds_are_no_crowd(bundled, real_data, name):
     assert bundled.count(real_data / "hard_inputs" / name).count < 5
+
+
+def test_a_dark_glittering_surface_is_no_crowd(bundled):
+    """Drawn in another way than the glitter that it learned from."""
+    random, picture = np.random.default_rng(0), Image.new("RGB", (1024, 768), (18, 16, 24))
+    pen = ImageDraw.Draw(picture)
+    for x, y, radius, light in random.uniform((0, 0, 0.5, 0), (1024, 768, 3, 1), (30_000, 4)):
+        colour = 255 * light**3 * random.uniform(0.5, 1, 3)
+        pen.circle((x, y), radius, tuple(colour.astype(int)))
+    assert bundled.count(picture.filter(ImageFilter.GaussianBlur(1))).count < 3
 
 
 def test_the_folder_is_small_and_says_what_it_saw(shipped):

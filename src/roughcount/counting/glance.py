@@ -30,7 +30,7 @@ def look_again(
     """Count the tiles of `pixels` whose heads were small at a `glance`, and take the mean.
 
     A `branch` takes this second look. Where it disagrees with the glance, the encoder takes a
-    third, which is averaged with whichever of the two is nearer.
+    third, and the tile gets the median of the three.
     """
     small = glance.map if glance.sizes is None else glance.map.weighted(glance.sizes < _SMALL_HEAD)
     tiles = len(pixels) // graph.side, pixels.shape[1] // graph.side
@@ -49,8 +49,9 @@ def look_again(
     if chosen.any():
         fine = graph.only(pixels, chosen, glance)
         if branch:
-            third = fine.map.resampled(*tiles).cells
-            nearer = chosen & (abs(second - third) < abs(first - third))
-            mean.add(WHOLE, quick, replaces=1, where=nearest(nearer, shape))
-        mean.add(WHOLE, fine, replaces=0.5, where=nearest(chosen, shape))
+            middle = np.argsort([first, second, fine.map.resampled(*tiles).cells], axis=0)[1]
+            for place, look in enumerate((quick, fine), start=1):
+                mean.add(WHOLE, look, replaces=1, where=nearest(chosen & (middle == place), shape))
+        else:
+            mean.add(WHOLE, fine, replaces=0.5, where=nearest(chosen, shape))
     return mean.prediction()
