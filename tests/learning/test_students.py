@@ -89,6 +89,8 @@ def test_a_skipped_block_stays_out_of_a_model_and_its_children(discs, tmp_path):
         assert (b"stages_2.blocks.1" in (folder / "weights.safetensors").read_bytes()) == has_it
     with pytest.raises(roughcount.TrainingError, match="which the starting model lacks"):
         train("restored", from_model=thin, settings={"skip": []})
+    with pytest.raises(roughcount.TrainingError, match="fine-tuned, not frozen"):
+        train("frozen", from_model="bundled", settings={"skip": ["model.blocks.7"]})
     with pytest.raises(roughcount.TrainingError, match=r"Choose from: stages_0\.blocks\.0"):
         train("wrong", from_model=whole, settings={"skip": ["stages_0"]})
 

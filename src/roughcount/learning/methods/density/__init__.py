@@ -15,8 +15,11 @@ def _start(context: Context, settings: Settings) -> Learner:
     settings = settings.completed()
     if settings.relu != starts_with_relu(context) and (settings.frozen or not settings.relu):
         raise TrainingError("relu can only be turned on, and only while the encoder is fine-tuned.")
-    if missing := set(skipped_by_parent(context)) - set(settings.skip):
+    skipped = set(skipped_by_parent(context))
+    if missing := skipped - set(settings.skip):
         raise TrainingError(f"skip must include {min(missing)}, which the starting model lacks.")
+    if context.parent and settings.frozen and skipped != set(settings.skip):
+        raise TrainingError("With --from, skip needs an encoder that is fine-tuned, not frozen.")
     if settings.blend < 1 and not (context.parent and settings.general):
         raise TrainingError("blend needs --from, and --preset bundled or fast.")
     if not settings.frozen:
